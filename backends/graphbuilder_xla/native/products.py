@@ -28,6 +28,8 @@ LEAST_WORK = 2**13
 LEAST_OUTPUTS = 8
 #: Up to this many rows, it does not pay to widen weights into panels.
 _MAX_THIN_ROWS = 16
+#: XLA's own code is quicker for so few rows, on a float32 matrix whose lines are shorter than this.
+_LEAST_THIN_RUN = 32
 
 
 class Weights(NamedTuple):
@@ -80,21 +82,26 @@ def dot(kernels: Kernels, op: Op, x: gb.Node, y: gb.Node) -> gb.Node | None:
     if outputs < min(rows, LEAST_OUTPUTS):  # the weights are on the left, as in `w @ vector`
         left, right = y.transpose(y_batch + y_free + y_summed), x_batch + x_summed + x_free
         result = _floats(kernels, left, x.transpose(right), stack, outputs, depth, rows)
-        return result.reshape(stack, outputs, rows).mT.reshape(op.shape.dims)
-    left, right = x.transpose(x_batch + x_free + x_summed), y_batch + y_summed + y_free
-    result = _floats(kernels, left, y.transpose(right), stack, rows, depth, outputs)
-    return result.reshape(op.shape.dims)
+        result = None if result is None else result.reshape(stack, outputs, rows).mT
+    else:
+        left, right = x.transpose(x_batch + x_free + x_summed), y_batch + y_summed + y_free
+        result = _floats(kernels, left, y.transpose(right), stack, rows, depth, outputs)
+    return None if result is None else result.reshape(op.shape.dims)
 
 
 def _floats(
     kernels: Kernels, x: gb.Node, w: gb.Node, stack: int, rows: int, depth: int, outputs: int
-) -> gb.Node:
+) -> gb.Node | None:
     """`[stack * rows, outputs]`, of `[stack, rows, depth]` and `[stack, depth, outputs]`."""
     # A panel of very few outputs would be mostly padding.
     packs = stack == 1 and kernels.suit(4 * outputs >= kernels.panel_width)
     if packs and (panels := in_panels(w, (1, depth), 1, kernels.panel_width)) is not None:
         return _tiled(kernels, "product", x, (1, rows, depth, outputs), w=panels, layout="panels")
     weights = stored(w, (stack, depth, outputs))
+    run = depth if weights.layout == "rows" else min(depth, outputs)
+    has_work = run >= _LEAST_THIN_RUN or rows > _MAX_THIN_ROWS
+    if stack == 1 and weights.format == "float32" and not kernels.suit(has_work):
+        return None
     return _on_stored(kernels, x, weights, (stack, rows, depth, outputs))
 
 

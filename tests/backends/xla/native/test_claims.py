@@ -32,6 +32,13 @@ def test_a_few_rows_read_weights_as_they_lie(dtype, stack):
     assert (backend.calls, backend.others) == ({"thin_product": 1}, {})
 
 
+@pytest.mark.parametrize("dims", [(4096, 8), (8, 4096)])
+def test_a_few_rows_times_short_lines_stay_with_xla(dims):
+    backend, x, w = Watched(), normal(4, dims[0]), normal(*dims)
+    assert_close(run(backend, gb.matmul, x, w), x @ w, 1e-4)
+    assert not backend.calls
+
+
 def test_a_value_with_two_uses_is_computed_once():
     backend = Watched()
     shifted, scaled = run(backend, lambda x, w: [x @ w + 1, x @ w * 2], X, W)
