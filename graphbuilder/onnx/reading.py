@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import io
 import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -12,23 +13,28 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx import AttributeProto
 
+from graphbuilder.core.dtypes import Array
 from graphbuilder.core.errors import ArgumentError, FormatError
-from graphbuilder.core.files import as_path, model_file_error
+from graphbuilder.core.files import as_path, model_file_error, opened
 from graphbuilder.onnx.model import Body, Call, Declaration, Model, NodeArg, Reference, canonical
 from graphbuilder.onnx.tensors import DTYPES, Tensor, type_name
+from graphbuilder.onnx.wire import without_weights
 
 ModelLike: TypeAlias = str | os.PathLike[str] | bytes | onnx.ModelProto
 
 
-def parse(source: ModelLike) -> tuple[onnx.ModelProto, Path | None]:
-    """The proto, without its external data, and the path that it came from."""
+def read_model(source: ModelLike) -> Model:
+    """The model, without its external data."""
     path = Path(as_path(source)).absolute() if isinstance(source, str | os.PathLike) else None
     what = str(path or "the model")
+    weights: dict[int, Array] = {}
     if isinstance(source, onnx.ModelProto):
         proto = source
     elif path or isinstance(source, bytes | bytearray | memoryview):
         try:
-            proto = onnx.ModelProto.FromString(path.read_bytes() if path else bytes(source))  # type: ignore[arg-type]
+            with opened(path) if path else io.BytesIO(source) as file:  # type: ignore[arg-type]
+                rest, weights = without_weights(file)
+            proto = onnx.ModelProto.FromString(rest)
         except OSError as error:
             raise model_file_error(error, f"cannot read {what}: {error.strerror}") from None
         except DecodeError:
@@ -41,7 +47,9 @@ def parse(source: ModelLike) -> tuple[onnx.ModelProto, Path | None]:
         raise FormatError(
             f"{what} is not an ONNX file, or it is cut short: it has no graph or opset"
         )
-    return proto, path
+    return Reader(path and path.parent).model(
+        proto, path.stem if path else proto.graph.name, weights
+    )
 
 
 def opsets_of(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
@@ -55,9 +63,9 @@ class Reader:
         self.folder = folder
         self.unsupported: list[str] = []
 
-    def model(self, proto: onnx.ModelProto, name: str) -> Model:
+    def model(self, proto: onnx.ModelProto, name: str, weights: Mapping[int, Array]) -> Model:
         opsets = opsets_of(proto.opset_import)
-        body = self.graph(proto.graph, opsets)
+        body = self.graph(proto.graph, opsets, weights)
         functions = {
             (canonical(f.domain), str(f.name), f.overload): self.function(f, opsets)
             for f in proto.functions
@@ -68,8 +76,13 @@ class Reader:
         )
         return Model(name, body, inputs, outputs, functions, opsets, Counter(), self.unsupported)
 
-    def graph(self, proto: onnx.GraphProto, opsets: dict[str, int]) -> Body:
-        stored = [(tensor.name, self._tensor(tensor)) for tensor in proto.initializer]
+    def graph(
+        self, proto: onnx.GraphProto, opsets: dict[str, int], weights: Mapping[int, Array]
+    ) -> Body:
+        """`weights` has the bytes that were taken out of initializers, by their positions."""
+        stored = [
+            (x.name, self._tensor(x, weights.get(i))) for i, x in enumerate(proto.initializer)
+        ]
         stored += [
             (sparse.values.name, self._sparse(sparse)) for sparse in proto.sparse_initializer
         ]
@@ -89,7 +102,7 @@ class Reader:
             return Reference(proto.ref_attr_name)
         match proto.type:
             case AttributeProto.GRAPH:
-                return self.graph(proto.g, opsets)
+                return self.graph(proto.g, opsets, {})
             case AttributeProto.TENSOR:
                 return self._tensor(proto.t)
             case AttributeProto.SPARSE_TENSOR:
@@ -124,8 +137,8 @@ class Reader:
             self.unsupported.append(f"type {type_name(code)}")
         return code in DTYPES
 
-    def _tensor(self, proto: onnx.TensorProto) -> Any:
-        return Tensor(proto, self.folder) if self._supports(proto.data_type) else None
+    def _tensor(self, proto: onnx.TensorProto, data: Array | None = None) -> Any:
+        return Tensor(proto, self.folder, data) if self._supports(proto.data_type) else None
 
     def _sparse(self, proto: onnx.SparseTensorProto) -> Any:
         self.unsupported.append("sparse tensors")

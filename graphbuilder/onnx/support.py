@@ -13,7 +13,7 @@ from graphbuilder.onnx import converters  # noqa: F401  (fills the table)
 from graphbuilder.onnx.forms import form_of
 from graphbuilder.onnx.functions import fixed_body
 from graphbuilder.onnx.model import Body, Call, Model, NodeArg, Reference
-from graphbuilder.onnx.reading import ModelLike, Reader, parse
+from graphbuilder.onnx.reading import ModelLike, read_model
 from graphbuilder.onnx.table import CONVERTERS, NEWEST_OPSET, Converter, find_converter
 from graphbuilder.onnx.tensors import DTYPES, type_name
 
@@ -23,8 +23,7 @@ _TYPE_ATTRIBUTES = ("to", "dtype", "output_dtype", "output_datatype", "output_ty
 
 def load(source: ModelLike) -> Model:
     """The model, with `unsupported` and `op_counts` filled in."""
-    proto, path = parse(source)
-    model = Reader(path and path.parent).model(proto, path.stem if path else proto.graph.name)
+    model = read_model(source)
     survey = _Survey(model)
     survey.body(model.body, ChainMap(), counted=True)
     for key, function in model.functions.items():

@@ -39,7 +39,8 @@ def dtype_of(code: int) -> DType:
 class Tensor:
     """An initializer or a tensor attribute. External data stays on disk until it is read."""
 
-    def __init__(self, proto: TensorProto, folder: Path | None) -> None:
+    def __init__(self, proto: TensorProto, folder: Path | None, data: Array | None = None) -> None:
+        """`data` stands in for the proto's raw bytes."""
         self.name = proto.name
         #: Unlike the name or the `id`, no other tensor ever has it.
         self.serial = next(_SERIALS)
@@ -50,7 +51,7 @@ class Tensor:
             self._path, self._offset = self._locate(proto, folder)
             return
         try:
-            self.held = numpy_helper.to_array(proto).view
+            self.held = (numpy_helper.to_array(proto) if data is None else self._of(data)).view
         except ValueError as error:
             raise FormatError(
                 f"the data of {self.name!r} does not fit {self.shape}: {error}"
@@ -68,6 +69,9 @@ class Tensor:
             ) from None
         if data.nbytes != self.shape.nbytes:
             raise ModelError(f"{self._path} was cut short after the model was loaded")
+        return self._of(data)
+
+    def _of(self, data: Array) -> Array:
         return data.view(self.shape.dtype).reshape(self.shape.dims)
 
     def _locate(self, proto: TensorProto, folder: Path | None) -> tuple[Path, int]:

@@ -239,6 +239,20 @@ def test_external_data_is_held_once(tmp_path):
     assert_close(results[1] / expected.max(), expected / expected.max())
 
 
+def test_large_weights_in_the_file_itself(tmp_path):
+    w, path = normal(8, 6, 1000), tmp_path / "m.onnx"
+    text = "(float[1] x) => (float[8, 6, 1000] y) { a = Mul(x, b) c = Add(a, w) y = Sub(c, v) }"
+    onnx.save(model(text, b=np.float32([2]), w=w, v=w[::-1]), path)
+    data = path.read_bytes()
+    sessions = [InferenceSession(source, "simple") for source in (path, data)]
+    path.unlink()
+    for session in sessions:
+        assert_close(session.run(None, {"x": [3]})[0], 6 + w - w[::-1])
+    for size in range(1000, len(data), 9973):
+        with pytest.raises(gb.FormatError, match="cut short"):
+            InferenceSession(data[:size], "simple")
+
+
 def test_bad_external_data(tmp_path):
     outside = save_external(tmp_path / "other").with_name("w.bin")
     (tmp_path / "link").mkdir()
