@@ -1,5 +1,6 @@
 """What the author of a backend needs: the IR, the runtime's contract and graph rewriting."""
 
+from graphbuilder.core.dtypes import ALL as DTYPES
 from graphbuilder.core.ir import Graph, Location, Op, Value
 from graphbuilder.core.primitive import PRIMITIVES, Primitive
 from graphbuilder.ops.define import scalar_of
@@ -16,6 +17,7 @@ from graphbuilder.runtime.partition import Partition
 
 __all__ = [
     "CORE",
+    "DTYPES",
     "PRIMITIVES",
     "Backend",
     "Capabilities",

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import graphbuilder as gb
-from graphbuilder.extend import Backend, Device, Job, Program
+from graphbuilder.extend import DTYPES, Backend, Device, Job, Program
 from graphbuilder_simple import widened
 from graphbuilder_simple.kernels import KERNELS
 from graphbuilder_simple.planner import make_plan
@@ -20,6 +20,7 @@ class SimpleBackend(Backend):
 
     name = "simple"
     ops = KERNELS
+    dtypes = DTYPES
     rules = widened.RULES
 
     def bucket(self, size: int) -> int:

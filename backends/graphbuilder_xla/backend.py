@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from graphbuilder import Node, Sharding, stablehlo
 from graphbuilder.extend import (
+    DTYPES,
     Backend,
     Device,
     Graph,
@@ -35,6 +36,7 @@ class XlaBackend(Backend):
 
     name = "xla"
     ops = {**stablehlo.EMITTERS, "with_sharding": None}  # noqa: RUF012
+    dtypes = DTYPES
     rules = stablehlo.RULES
     counts_compilations = True
 

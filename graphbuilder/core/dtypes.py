@@ -37,6 +37,10 @@ def _define(scalar: type, row: Row) -> DType:
     return dtype
 
 
+def _narrow(name: str, *row: Any) -> DType:
+    return _define(getattr(ml_dtypes, name), Row(*row))
+
+
 # fmt: off
 bool_      = _define(np.bool_,           Row("bool",     8,   "i1",           9,   "BOOL", 6))
 int8       = _define(np.int8,            Row("signed",   8,   "i8",           3,   "I8",   0))
@@ -53,6 +57,17 @@ float32    = _define(np.float32,         Row("float",    32,  "f32",          1,
 float64    = _define(np.float64,         Row("float",    64,  "f64",          11,  "F64",  2))
 complex64  = _define(np.complex64,       Row("complex",  64,  "complex<f32>", 14,  "C64",  5))
 complex128 = _define(np.complex128,      Row("complex",  128, "complex<f64>", 15,  None,   5))
+
+float8_e4m3fn   = _narrow("float8_e4m3fn",   "float",    8, "f8E4M3FN",   17, "F8_E4M3",     10)
+float8_e4m3fnuz = _narrow("float8_e4m3fnuz", "float",    8, "f8E4M3FNUZ", 18, "F8_E4M3FNUZ", 11)
+float8_e5m2     = _narrow("float8_e5m2",     "float",    8, "f8E5M2",     19, "F8_E5M2",     12)
+float8_e5m2fnuz = _narrow("float8_e5m2fnuz", "float",    8, "f8E5M2FNUZ", 20, "F8_E5M2FNUZ", 13)
+float8_e8m0fnu  = _narrow("float8_e8m0fnu",  "float",    8, "f8E8M0FNU",  24, "F8_E8M0",     14)
+float4_e2m1fn   = _narrow("float4_e2m1fn",   "float",    4, "f4E2M1FN",   23, None,          17)
+int4            = _narrow("int4",            "signed",   4, "i4",         22, None,          0)
+uint4           = _narrow("uint4",           "unsigned", 4, "ui4",        21, None,          1)
+int2            = _narrow("int2",            "signed",   2, "i2",         26, None,          0)
+uint2           = _narrow("uint2",           "unsigned", 2, "ui2",        25, None,          1)
 # fmt: on
 
 
@@ -60,7 +75,7 @@ def _having(kind: Kind, *widths: int) -> frozenset[DType]:
     return frozenset(d for d, row in TABLE.items() if row.kind == kind and row.bits in widths)
 
 
-# Ops compute in these widths. A dtype of any other is in `ALL` alone: it is for storage.
+# Ops compute in these widths.
 BOOL = _having("bool", 8)
 SIGNED = _having("signed", 8, 16, 32, 64)
 UNSIGNED = _having("unsigned", 8, 16, 32, 64)
@@ -76,6 +91,10 @@ ORDERED = BOOL | REAL
 #: What a backend holds unless it declares its own dtypes.
 STANDARD = BOOL | NUMBER
 ALL = frozenset(TABLE)
+#: For storage: their values can be moved, converted and tested for equality.
+NARROW = ALL - STANDARD
+#: Those whose bits fill their bytes, and so can be read as another dtype.
+PLAIN_BITS = NUMBER | _having("float", 8)
 
 _KINDS = {"bool": BOOL, "integers": INTEGER, "floats": FLOAT, "complex numbers": COMPLEX}
 _CANONICAL = {dtype: dtype for dtype in ALL}

@@ -102,11 +102,14 @@ def _convert(array: Array, source: DType, dtype: DType) -> Array:
         raise DTypeError(f"{what} does not fit {dtype}; convert one side with astype")
     with np.errstate(all="ignore"):
         result = array.astype(dtype, order="C")
-    if dtype in dtypes.BITS:
+    if new in ("bool", "signed", "unsigned"):
         low, high = dtypes.bounds(dtype)
         misfits = [v for v in (int(array.min()), int(array.max())) if not low <= v <= high]
     else:
-        misfits = list(array[np.isinf(result) & np.isfinite(array)][:1])
+        lost = ~np.isfinite(result) & np.isfinite(array) & (array != 0)  # one dtype has no 0
+        if dtype == dtypes.float4_e2m1fn:  # it has nothing to overflow to
+            lost = ~(abs(array) <= float(dtypes.float_info(dtype).max))
+        misfits = list(array[lost][:1])
     if misfits:
         raise DTypeError(f"{misfits[0]} does not fit {dtype}; use a wider dtype")
     return result

@@ -81,7 +81,7 @@ def count_leading_zeros(x: Node) -> Node:
 
 def _bitcast_rule(x: Shape, *, dtype: DType) -> Shape:
     """The bits of `x` as `dtype`. Both are integers or floats, of one width."""
-    if not {x.dtype, dtype} <= REAL or dtype.itemsize != x.dtype.itemsize:
+    if not {x.dtype, dtype} <= dtypes.PLAIN_BITS - COMPLEX or dtype.itemsize != x.dtype.itemsize:
         raise DTypeError(f"cannot read {x} as {dtype} in one step")
     return shape_of(dtype, x.dims)
 
@@ -98,8 +98,8 @@ def bitcast_convert(x: Node, dtype: DTypeLike) -> Node:
     dtype = dtypes.as_dtype(dtype)
     if dtype == x.dtype:
         return x
-    check_dtype(x.dtype, dtypes.NUMBER)
-    check_dtype(dtype, dtypes.NUMBER)
+    check_dtype(x.dtype, dtypes.PLAIN_BITS)
+    check_dtype(dtype, dtypes.PLAIN_BITS)
     old, new = x.dtype.itemsize, dtype.itemsize
     if new > old and not all_agree(x.shape[-1:], (new // old,)):
         raise ShapeError(f"the last axis of {x.shape} must have size {new // old} to make {dtype}")

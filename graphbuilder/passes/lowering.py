@@ -17,6 +17,7 @@ from graphbuilder.core.node import Node
 from graphbuilder.passes import quantized, rounding
 from graphbuilder.passes.claims import BACKEND_ONLY
 from graphbuilder.passes.empty import without_empty_work
+from graphbuilder.passes.narrow import in_codes
 from graphbuilder.passes.rewriter import Rewriter, Rule, Rules, merged
 from graphbuilder.passes.simplify import simplifications
 
@@ -56,7 +57,7 @@ class Target:
         if self.fixed:  # else the graph may be for export, whose constants should stay narrow
             own = merged(own, quantized.rules_for(self.ops))
         lowering = _PlainLowering if self.plainly else _Lowering
-        return lowering(self, shared, own, defaults).run(graph)
+        return lowering(self, shared, own, defaults).run(in_codes(graph))
 
 
 class _Lowering(Rewriter):

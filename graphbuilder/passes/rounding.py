@@ -36,13 +36,18 @@ def _odd_integer(x: Node) -> Node:
     return x.astype(float32)
 
 
+def to_odd_float32(x: Node) -> Node:
+    """A float32 that rounds to any narrower float as `x` itself does."""
+    if x.dtype == float64:
+        return _odd_float(x)
+    return _odd_integer(x) if x.dtype in INTEGER else x.astype(float32)
+
+
 def _rounded_once(x: Node, *, dtype: DType) -> Node | None:
     """Any integer that float16 can hold is exact in float32."""
-    if x.dtype == float64 and dtype in HALF:
-        return _odd_float(x).astype(dtype)
-    if x.dtype in INTEGER and x.dtype.itemsize >= 4 and dtype == bfloat16:
-        return _odd_integer(x).astype(dtype)
-    return None
+    is_long = x.dtype in INTEGER and x.dtype.itemsize >= 4 and dtype == bfloat16
+    twice = is_long or (x.dtype == float64 and dtype in HALF)
+    return to_odd_float32(x).astype(dtype) if twice else None
 
 
 def rules_for(ops: Collection[str], complete: bool) -> Rules:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self, TypeVar, cast
 import numpy as np
 
 from graphbuilder.core import dlpack
-from graphbuilder.core.dtypes import Array, DType, DTypeLike
+from graphbuilder.core.dtypes import TABLE, Array, DType, DTypeLike
 from graphbuilder.core.errors import (
     DTypeError,
     GraphBuilderError,
@@ -148,6 +148,8 @@ class Buffer(ReadsAsNumbers):
             raise kept_as(DTypeError, error)(problem) from None
 
     def __dlpack__(self, **options: Any) -> Any:
+        if TABLE[self.dtype].bits < 8:
+            raise UnsupportedError(f"DLPack packs {self.dtype} and arrays do not; use astype")
         handle, backend = self._for_writing(), self.device.backend
         if self.device.platform == "cpu":  # elsewhere, the consumer's stream does the waiting
             backend.wait(handle)

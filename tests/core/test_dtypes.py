@@ -1,10 +1,6 @@
 """The table of dtypes, against the libraries whose names it lists."""
 
 import json
-import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import jax
 import ml_dtypes
@@ -63,7 +59,7 @@ def test_safetensors_name(dtype):
     assert dtypes.TABLE[dtype].safetensors == name
 
 
-@each_dtype
+@pytest.mark.parametrize("dtype", [d for d, row in dtypes.TABLE.items() if row.bits >= 8], ids=str)
 def test_dlpack_code(dtype):
     with jax.enable_x64():
         capsule = jax.device_put(np.zeros(2, dtype)).__dlpack__()
@@ -71,35 +67,13 @@ def test_dlpack_code(dtype):
     assert (row.dlpack, row.bits) == (label.code, label.bits)
 
 
-ROWS = """
-float8 = _define(ml_dtypes.float8_e4m3fn, Row("float", 8, "f8E4M3FN", 17, "F8_E4M3", 10))
-int4 = _define(ml_dtypes.int4, Row("signed", 4, "i4", 22, None, 0))
-"""
-USES = """
-import jax, numpy as np, pytest
-import graphbuilder as gb
-from graphbuilder import stablehlo
-from graphbuilder.core import dlpack, dtypes
-from graphbuilder.extend import Backend
-from graphbuilder.onnx.tensors import dtype_of
-
-assert len(Backend.dtypes) == 15
-for dtype, number in [(dtypes.float8, 17), (dtypes.int4, 22)]:
-    b = gb.Builder()
-    x = b.parameter("x", gb.Shape(dtype, (2,)))
-    with pytest.raises(gb.DTypeError):
-        x + x
-    b.build(x).save("saved.gb")
-    imported = stablehlo.from_text(stablehlo.to_text(gb.load("saved.gb")))
-    assert imported.output_shapes == (x.shape,)
-    assert dtype_of(number) == dtype
-shared = dlpack.to_array(jax.device_put(np.array([1.5, -2], dtypes.float8)))
-assert shared.dtype == dtypes.float8 and shared.tolist() == [1.5, -2]
-"""
+def test_8_bit_floats_pass_through_dlpack(backend):
+    buffer = backend.from_dlpack(jax.device_put(np.array([1.5, -2], gb.float8_e4m3fn)))
+    shared = dlpack.to_array(buffer)
+    assert shared.dtype == gb.float8_e4m3fn and shared.tolist() == [1.5, -2]
 
 
-def test_a_row_is_all_that_naming_a_narrow_dtype_takes(tmp_path):
-    package = shutil.copytree(Path(gb.__file__).parent, tmp_path / "graphbuilder")
-    path = package / "core" / "dtypes.py"
-    path.write_text(path.read_text().replace("# fmt: on", ROWS))
-    subprocess.run([sys.executable, "-c", USES], cwd=tmp_path, check=True)
+@pytest.mark.parametrize("dtype", [gb.int4, gb.float4_e2m1fn], ids=str)
+def test_dlpack_cannot_share_what_it_would_pack(backend, dtype):
+    with pytest.raises(gb.UnsupportedError, match="astype"):
+        backend.buffer_from_host(np.ones(4, dtype)).__dlpack__()

@@ -50,7 +50,7 @@ def _complex(op: Op) -> Function:
 @kernel("astype")
 def _astype(op: Op) -> Function:
     source, dtype = op.operands[0].shape.dtype, op.shape.dtype
-    if source.kind in "biu" or not _is_integer(op):
+    if source.kind in "biu" or dtype.kind not in "iu":
         return lambda x: x.astype(dtype)
     info = np.iinfo(dtype)
 

@@ -21,7 +21,7 @@ from graphbuilder.conformance.families.isolation import (
 from graphbuilder.conformance.support import Undeclared
 from graphbuilder.conformance.tables import Cases, Function, raises
 from graphbuilder.conformance.values import between, edges, in_order
-from graphbuilder.core.dtypes import ALL, Array, DType
+from graphbuilder.core.dtypes import STANDARD, Array, DType
 from graphbuilder.core.shape import Dims
 from graphbuilder.runtime.backend import Job
 
@@ -170,7 +170,7 @@ def cases() -> Cases:
     sizes = {"2x3": (2, 3), "scalar": (), "70x80": (70, 80), "0x3": (0, 3), "2x0": (2, 0)}
     for check in _IN_EVERY_DTYPE + _IN_ONE_DTYPE:
         form = check.__name__.strip("_").replace("_", "-")
-        for dtype in in_order(ALL) if check in _IN_EVERY_DTYPE else [gb.float32]:
+        for dtype in in_order(STANDARD) if check in _IN_EVERY_DTYPE else [gb.float32]:
             for variant, dims in {**sizes, "edges": None}.items():
                 if dims is not None or check in _IN_EVERY_DTYPE:
                     verify = partial(_verify, check, dtype, dims)

@@ -10,7 +10,7 @@ import numpy as np
 import graphbuilder as gb
 from graphbuilder.conformance.tables import SINGLE, SOME, Cases, Function, given, sweep
 from graphbuilder.conformance.values import anything, fragile, indices, tied
-from graphbuilder.core.dtypes import ALL, NUMBER, Array
+from graphbuilder.core.dtypes import NUMBER, STANDARD, Array
 
 
 def _swaps(x: gb.Node, y: gb.Node, steps: gb.Node) -> Any:
@@ -31,7 +31,7 @@ def _nested(x: gb.Node, y: gb.Node) -> Any:
 def _loops() -> Cases:
     op = "while_loop"
     draws = fragile, fragile, indices(3, 3)
-    yield from sweep(op, ALL, "ab,ab,", _swaps, lambda x, y, n: (n, y, x), *draws, scalar=True)
+    yield from sweep(op, STANDARD, "ab,ab,", _swaps, lambda x, y, n: (n, y, x), *draws, scalar=True)
     draws = anything, anything, indices(0, 0)
     yield from sweep(op, SOME, "ab,ab,", _swaps, lambda x, y, n: (n, x, y), *draws, form="no-steps")
     yield from sweep(
@@ -85,7 +85,7 @@ def _branches() -> Cases:
         return [gb.cond(one == n, lambda a: a, lambda a: y, x) for n in (1, 0)]
 
     draws = fragile, fragile, indices(1, 1)
-    yield from sweep("cond", ALL, "ab,ab,", both, lambda x, y, _: (x, y), *draws, scalar=True)
+    yield from sweep("cond", STANDARD, "ab,ab,", both, lambda x, y, _: (x, y), *draws, scalar=True)
 
     def every(x: gb.Node, one: gb.Node) -> list[Any]:
         branches = [lambda a: a + 1, lambda a: a + x, lambda a: a - 3]
@@ -122,7 +122,7 @@ def _calls() -> Cases:
         scalar=True,
     )
     barrier = lambda *xs: gb.optimization_barrier(xs), lambda *xs: xs
-    yield from sweep("optimization_barrier", ALL, "ab,c", *barrier, scalar=True)
+    yield from sweep("optimization_barrier", STANDARD, "ab,c", *barrier, scalar=True)
 
 
 def cases() -> Cases:

@@ -23,13 +23,13 @@ from graphbuilder.conformance.tables import (
 from graphbuilder.conformance.values import INF, NAN, anything, between, edges, in_order
 from graphbuilder.core import dtypes
 from graphbuilder.core.dtypes import (
-    ALL,
     COMPLEX,
     FLOAT,
     INEXACT,
     INTEGER,
     NUMBER,
     REAL,
+    STANDARD,
     Array,
     DType,
 )
@@ -93,7 +93,7 @@ def _rounded_once() -> Cases:
 
 
 def _astype() -> Cases:
-    targets, draw = in_order(ALL), framed(between(-200, 200), _hard_to_convert)
+    targets, draw = in_order(STANDARD), framed(between(-200, 200), _hard_to_convert)
     for dtype in targets:
         function, reference = partial(gb.astype, dtype=dtype), partial(_converted, dtype=dtype)
         sources = {gb.int32, gb.float32} - {dtype}

@@ -37,7 +37,6 @@ from graphbuilder.conformance.values import (
     with_nan,
 )
 from graphbuilder.core.dtypes import (
-    ALL,
     BITS,
     COMPLEX,
     FLOAT,
@@ -45,6 +44,7 @@ from graphbuilder.core.dtypes import (
     NUMBER,
     ORDERED,
     REAL,
+    STANDARD,
     Array,
     DType,
 )
@@ -181,13 +181,13 @@ def _extremes() -> Cases:
 
 def _logic() -> Cases:
     for op in ("equal", "not_equal"):
-        yield from _comparing(op, ALL, "exact", tied)
+        yield from _comparing(op, STANDARD, "exact", tied)
     for op in ("logical_and", "logical_or", "logical_xor"):
-        yield from pointwise(op, ALL, 2, getattr(np, op), "exact", tied)
+        yield from pointwise(op, STANDARD, 2, getattr(np, op), "exact", tied)
     for op in ("less", "less_equal", "greater", "greater_equal"):
         yield from _comparing(op, ORDERED, "exact")
     for op in ("logical_not", "isnan", "isinf", "isfinite"):
-        yield from pointwise(op, ALL, 1, getattr(np, op), "exact", tied)
+        yield from pointwise(op, STANDARD, 1, getattr(np, op), "exact", tied)
     for op in ("isnan", "isinf", "isfinite"):
         for dtype in in_order(COMPLEX):
             parts = np.stack(pairs(edges(gb.float64)), -1).view(gb.complex128).astype(dtype)
@@ -195,7 +195,7 @@ def _logic() -> Cases:
     for op in ("bitwise_and", "bitwise_or", "bitwise_xor"):
         yield from pointwise(op, BITS, 2, getattr(np, op), "exact")
     yield from pointwise("bitwise_not", BITS, 1, np.invert, "exact")
-    yield from sweep("where", ALL, "ab,ab,ab", gb.where, np.where, flags, fragile, scalar=True)
+    yield from sweep("where", STANDARD, "ab,ab,ab", gb.where, np.where, flags, fragile, scalar=True)
     yield from sweep("where", SOME, "a1,b,", gb.where, np.where, flags, anything, grow="b")
     nothing = np.zeros((2, 1, 1, 0), gb.float32)
     yield given("equal", "2x1x1x0", gb.equal, [nothing, nothing], np.zeros((2, 1, 1, 0), bool))

@@ -29,7 +29,7 @@ from graphbuilder.conformance.values import (
     tied,
     with_nan,
 )
-from graphbuilder.core.dtypes import ALL, FLOAT, HALF, INTEGER, NUMBER, ORDERED, REAL, Array
+from graphbuilder.core.dtypes import FLOAT, HALF, INTEGER, NUMBER, ORDERED, REAL, STANDARD, Array
 
 
 def _gather_blocks(x: gb.Node, starts: gb.Node) -> gb.Node:
@@ -73,7 +73,7 @@ def rows_at(x: Array, starts: Array) -> Array:
 
 def _gather() -> Cases:
     draws = fragile, indices(-3, 9)
-    yield from sweep("gather", ALL, "5b7,n2", _gather_blocks, _blocks, *draws, grow="n")
+    yield from sweep("gather", STANDARD, "5b7,n2", _gather_blocks, _blocks, *draws, grow="n")
     yield from sweep("gather", SOME, "5b,ij", gather_rows, rows_at, *draws, form="rows")
     batched = partial(
         gb.gather,
@@ -135,7 +135,7 @@ def _apart(rng: np.random.Generator, dtype: np.dtype[Any], dims: tuple[int, ...]
 def _scatter() -> Cases:
     op, anywhere = "scatter", indices(-2, 7)
     table: list[tuple[str, frozenset[Any], Any, Function]] = [
-        ("set", ALL, "set", lambda old, new: new),
+        ("set", STANDARD, "set", lambda old, new: new),
         ("add", NUMBER, "add", np.add),
         ("multiply", NUMBER, "multiply", np.multiply),
         ("min", ORDERED, "min", np.minimum),

@@ -29,7 +29,7 @@ from graphbuilder.conformance.values import (
     indices,
     tied,
 )
-from graphbuilder.core.dtypes import ALL, FLOAT, INTEGER, NUMBER, ORDERED, Array
+from graphbuilder.core.dtypes import FLOAT, INTEGER, NUMBER, ORDERED, STANDARD, Array
 
 far_indices = indices(2**16, VERY_LONG - 9)
 
@@ -37,7 +37,7 @@ far_indices = indices(2**16, VERY_LONG - 9)
 def _static() -> Cases:
     yield from sweep(
         "slice",
-        ALL,
+        STANDARD,
         "hw",
         lambda x: gb.slice(x, [size // 3 for size in x.shape], x.shape.dims, (1, 2)),
         lambda x: x[x.shape[0] // 3 :, x.shape[1] // 3 :: 2],
@@ -90,9 +90,9 @@ def _dynamic() -> Cases:
 
     op, update, at = "dynamic_slice", "dynamic_update_slice", indices(-2, 6)
     pair = halves(gb.dynamic_slice), halves(_dynamic_slice)
-    yield from sweep(op, ALL, "hw,2", *pair, fragile, at)
+    yield from sweep(op, STANDARD, "hw,2", *pair, fragile, at)
     pair = gb.dynamic_update_slice, _updated
-    yield from sweep(update, ALL, "hw,ab,2", *pair, fragile, fragile, at, never_empty="hw")
+    yield from sweep(update, STANDARD, "hw,ab,2", *pair, fragile, fragile, at, never_empty="hw")
     yield from probes(
         update, "large", FLOAT, [[(70, 70), (60, 60), (2,)]], *pair, fragile, fragile, at
     )
@@ -131,7 +131,7 @@ def _take(x: Array, positions: Array, axis: int = 0) -> Array:
 def _taking() -> Cases:
     draws = fragile, indices(-9, 9)
     pair = partial(gb.take, axis=1), partial(_take, axis=1)
-    yield from sweep("take", ALL, "adb,ij", *pair, *draws, never_empty="d", grow="j")
+    yield from sweep("take", STANDARD, "adb,ij", *pair, *draws, never_empty="d", grow="j")
     yield from sweep("take", SOME, "adb,", *pair, *draws, never_empty="d", form="one", grow="d")
     flat = gb.take, lambda x, positions: _take(x.ravel(), positions)
     yield from sweep("take", SOME, "ab,j", *flat, *draws, never_empty="ab", form="flat")
@@ -146,7 +146,7 @@ def _taking() -> Cases:
 
     yield from sweep(
         "take_along_axis",
-        ALL,
+        STANDARD,
         "adb,ajb",
         partial(gb.take_along_axis, axis=1),
         lambda x, at: np.take_along_axis(x, _in_range(at, x.shape[1]), 1),
@@ -184,7 +184,7 @@ def distinct(rng: np.random.Generator, dtype: np.dtype[Any], dims: tuple[int, ..
 def _updating() -> Cases:
     anywhere = indices(-7, 7)
     table: list[tuple[str, frozenset[Any], Function, Draw]] = [
-        ("set", ALL, lambda old, new: new, distinct),
+        ("set", STANDARD, lambda old, new: new, distinct),
         ("add", NUMBER, np.add, anywhere),
         ("multiply", SOME, np.multiply, anywhere),
         ("min", ORDERED, np.minimum, anywhere),

@@ -30,7 +30,7 @@ from graphbuilder.conformance.values import (
     indices,
     late,
 )
-from graphbuilder.core.dtypes import ALL, INTEGER, NUMBER, Array, DType
+from graphbuilder.core.dtypes import INTEGER, NUMBER, STANDARD, Array, DType
 from graphbuilder.core.tolerances import widened
 
 
@@ -54,7 +54,7 @@ def _filled(x: gb.Node, fills: list[Any]) -> gb.Node:
 
 
 def _sources() -> Cases:
-    for dtype in in_order(ALL):
+    for dtype in in_order(STANDARD):
         for dims in [(2, 3), (), (3, 2000), (0, 3), (2, 0)]:
             x = anything(np.random.default_rng(0), dtype, dims)
             variant = "x".join(map(str, dims)) or "scalar"
@@ -65,7 +65,7 @@ def _sources() -> Cases:
         yield given("full_like", "edges", filled, [fills[:2]], np.repeat(fills, 2))
     same = (lambda x: x,) * 2
     yield from probes("constant", "late", SOME, [[(LARGE,)]], *same, late, folded=True)
-    yield from sweep("parameter", ALL, "ab", *same, fragile, scalar=True)
+    yield from sweep("parameter", STANDARD, "ab", *same, fragile, scalar=True)
     for axis in (0, 1):
         yield from sweep(
             "iota",
@@ -77,30 +77,30 @@ def _sources() -> Cases:
         )
     counts = lambda x: x.builder.iota(x.shape), lambda x: np.arange(x.size, dtype=x.dtype)
     yield from probes("iota", "", SOME | {gb.int64}, [[(VERY_LONG,)]], *counts)
-    yield from as_numpy("zeros_like", ALL, "ab", lambda f, x: f(x), scalar=True)
-    yield from as_numpy("ones_like", ALL, "ab", lambda f, x: f(x), scalar=True)
-    yield from as_numpy("full_like", ALL, "ab,", lambda f, x, value: f(x, value), scalar=True)
+    yield from as_numpy("zeros_like", STANDARD, "ab", lambda f, x: f(x), scalar=True)
+    yield from as_numpy("ones_like", STANDARD, "ab", lambda f, x: f(x), scalar=True)
+    yield from as_numpy("full_like", STANDARD, "ab,", lambda f, x, value: f(x, value), scalar=True)
 
 
 def _rearranging() -> Cases:
-    yield from as_numpy("reshape", ALL, "abc", lambda f, x: f(x, x.shape[::-1]), scalar=True)
+    yield from as_numpy("reshape", STANDARD, "abc", lambda f, x: f(x, x.shape[::-1]), scalar=True)
     yield from as_numpy("reshape", SOME, "a6", lambda f, x: f(x, (-1, 2)), form="rest", grow="a")
     yield from as_numpy("ravel", SOME, "ab", lambda f, x: f(x.T), scalar=True)
     yield from as_numpy("expand_dims", SOME, "ab", lambda f, x: f(x, (0, -1)), scalar=True)
     yield from as_numpy("squeeze", SOME, "a1b", lambda f, x: f(x), scalar=True)
-    yield from as_numpy("transpose", ALL, "abc", lambda f, x: f(x, (2, 0, 1)))
+    yield from as_numpy("transpose", STANDARD, "abc", lambda f, x: f(x, (2, 0, 1)))
     yield from as_numpy("transpose", SOME, "ab", lambda f, x: f(x), form="all", scalar=True)
     yield from as_numpy(
         "transpose", SOME, "abc", lambda f, x: f(f(x, (1, 2, 0)), (0, 2, 1)), form="twice"
     )
     yield from as_numpy("swapaxes", SOME, "abc", lambda f, x: f(x, 0, -1))
     yield from as_numpy("moveaxis", SOME, "abc", lambda f, x: f(x, (0, 1), (-1, 0)))
-    yield from as_numpy("flip", ALL, "abc", lambda f, x: f(x, (0, 2)))
+    yield from as_numpy("flip", STANDARD, "abc", lambda f, x: f(x, (0, 2)))
     yield from as_numpy("flip", SOME, "ab", lambda f, x: f(x), form="all", scalar=True)
     yield from as_numpy("roll", SOME, "ab", lambda f, x: f(x, -4, 1))
     yield from as_numpy("roll", SOME, "ab", lambda f, x: f(x, 2), form="flat")
-    yield from as_numpy("tril", ALL, "abc", lambda f, x: f(x, -1))
-    yield from as_numpy("triu", ALL, "abc", lambda f, x: f(x, 1))
+    yield from as_numpy("tril", STANDARD, "abc", lambda f, x: f(x, -1))
+    yield from as_numpy("triu", STANDARD, "abc", lambda f, x: f(x, 1))
 
     nothing, complexes = np.zeros((3, 0), gb.float32), np.zeros((0, 3), gb.complex64)
     yield given(
@@ -114,11 +114,11 @@ def _rearranging() -> Cases:
 
 
 def _repeating() -> Cases:
-    yield from as_numpy("broadcast_to", ALL, "a1c,b", lambda f, x, y: f(x, _dims(x, y)))
+    yield from as_numpy("broadcast_to", STANDARD, "a1c,b", lambda f, x, y: f(x, _dims(x, y)))
     yield from as_numpy("broadcast_to", SOME, ",b", lambda f, x, y: f(x, y.shape), grow="b")
     yield from sweep(
         "broadcast_in_dim",
-        ALL,
+        STANDARD,
         "ab,c",
         lambda x, y: gb.broadcast_in_dim(x, (x.shape[1], y.size, x.shape[0]), (2, 0)),
         lambda x, y: np.repeat(x.T[:, None], y.size, 1),
@@ -149,7 +149,7 @@ def _dims(x: Any, y: Any) -> tuple[int, ...]:
 
 
 def _joining() -> Cases:
-    yield from as_numpy("concatenate", ALL, "ab,ac,ad", lambda f, *xs: f(xs, 1))
+    yield from as_numpy("concatenate", STANDARD, "ab,ac,ad", lambda f, *xs: f(xs, 1))
     yield from as_numpy("concatenate", SOME, "ba,ca", lambda f, *xs: f(xs), form="axis0")
     yield from as_numpy("concatenate", SOME, "a,b", lambda f, x, y: f([x, y, x]), form="repeated")
     yield from as_numpy("stack", SOME, "ab,ab", lambda f, *xs: f(xs, -1), scalar=True)
@@ -178,8 +178,8 @@ def padded(x: Array, fill: Any, widths: Any, gaps: Any) -> Array:
 
 def _padding() -> Cases:
     forms = [
-        ("", ALL, [(1, 2), (0, 3)], (0, 0)),
-        ("interior", ALL, [(0, 1), (2, 0)], (2, 1)),
+        ("", STANDARD, [(1, 2), (0, 3)], (0, 0)),
+        ("interior", STANDARD, [(0, 1), (2, 0)], (2, 1)),
         ("negative", SOME, [(2, -1), (-1, 2)], (1, 2)),
     ]
     for form, kinds, widths, gaps in forms:

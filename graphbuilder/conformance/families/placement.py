@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import graphbuilder as gb
 from graphbuilder.conformance.tables import Cases, sweep
-from graphbuilder.core.dtypes import ALL
+from graphbuilder.core.dtypes import STANDARD
 
 
 def cases() -> Cases:
     sharding = gb.Sharding(gb.Mesh({"data": 1, "model": 1}), "data", "model")
     yield from sweep(
-        "with_sharding", ALL, "ab", lambda x: gb.with_sharding(x, sharding), lambda x: x
+        "with_sharding", STANDARD, "ab", lambda x: gb.with_sharding(x, sharding), lambda x: x
     )

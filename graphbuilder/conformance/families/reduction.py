@@ -37,7 +37,6 @@ from graphbuilder.conformance.values import (
 )
 from graphbuilder.core import dtypes
 from graphbuilder.core.dtypes import (
-    ALL,
     BITS,
     COMPLEX,
     FLOAT,
@@ -46,6 +45,7 @@ from graphbuilder.core.dtypes import (
     INTEGER,
     NUMBER,
     ORDERED,
+    STANDARD,
     Array,
     DType,
 )
@@ -99,8 +99,8 @@ _REDUCTIONS: dict[str, tuple[frozenset[DType], Function, Draw, Match]] = {
     "prod": (NUMBER, partial(_fold, np.multiply), factors, "relative"),
     "max": (ORDERED, lambda x, **how: x.max(initial=_end(x, 0), **how), anything, "exact"),
     "min": (ORDERED, lambda x, **how: x.min(initial=_end(x, 1), **how), anything, "exact"),
-    "all": (ALL, np.all, _rarely(0), "exact"),
-    "any": (ALL, np.any, _rarely(1), "exact"),
+    "all": (STANDARD, np.all, _rarely(0), "exact"),
+    "any": (STANDARD, np.any, _rarely(1), "exact"),
     "reduce_and": (BITS, partial(_fold, np.bitwise_and), _few_bits_clear, "exact"),
     "reduce_or": (
         BITS,

@@ -111,7 +111,7 @@ class Draft:
             self.random.shuffle(dims)
         return tuple(dims)
 
-    def dtype(self, kinds: Collection[DType] = dtypes.ALL) -> DType:
+    def dtype(self, kinds: Collection[DType] = dtypes.STANDARD) -> DType:
         choices = in_order(self.held.intersection(kinds))
         if not choices:
             raise Rejected("the backend has no such dtype")

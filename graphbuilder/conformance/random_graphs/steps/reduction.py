@@ -7,7 +7,7 @@ import re
 import graphbuilder as gb
 from graphbuilder.conformance.random_graphs.draft import Draft, step
 from graphbuilder.conformance.random_graphs.reference import Variable
-from graphbuilder.core.dtypes import ALL, BITS, COMPLEX, FLOAT, HALF, INTEGER
+from graphbuilder.core.dtypes import BITS, COMPLEX, FLOAT, HALF, INTEGER, STANDARD
 
 
 def combiner(g: Draft, x: Variable) -> tuple[str, str]:
@@ -31,7 +31,7 @@ def paired(g: Draft, *values: Variable) -> tuple[str, str]:
 
 def wide(g: Draft, x: Variable) -> Variable:
     """A user's reducer rounds at each step, in an order that is left to the backend."""
-    return g.tame(g.as_kind(x, ALL - HALF))
+    return g.tame(g.as_kind(x, STANDARD - HALF))
 
 
 def window(g: Draft, rank: int) -> tuple[list[int], list[int], str, list[int], list[int]]:
