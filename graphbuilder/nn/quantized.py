@@ -48,7 +48,8 @@ def _rule(x: Shape, w: Shape, *optional: Shape, given: tuple[str, ...], format: 
     operands, from "scale", "zero_point" and "x_zero_point" in that order.
 
     The other formats are rows of uint8, for a float `x`. "uint4" has two codes in each byte, the
-    earlier in its low half. "q8_0" and "q4_0" are GGUF's blocks of 32 weights, which begin with a
+    earlier in its low half. So have "fp4" and "nf4", whose codes stand for bitsandbytes' 16 levels
+    from -1 to 1. "q8_0" and "q4_0" are GGUF's blocks of 32 weights, which begin with a
     float16 scale and so take no `scale` or `zero_point`. Then "q8_0" has 32 int8. "q4_0" has 16
     bytes, whose low halves come before all their high halves, and in which 8 stands for 0.
 
@@ -265,13 +266,14 @@ def quantized_matmul(
     zero_point: Operand | None = None,
     x_zero_point: Operand | None = None,
     *,
-    format: Literal["rows", "columns", "uint4", "q8_0", "q4_0"] = "rows",
+    format: Literal["rows", "columns", "uint4", "fp4", "nf4", "q8_0", "q4_0"] = "rows",
 ) -> Node:
     """`(x - x_zero_point) @ ((w - zero_point) * scale).mT`, on weights as they are stored.
 
     `w` is int8, uint8 or any float: `[..., outputs, depth]`, or `[..., depth, outputs]` in the
-    format "columns". The formats "uint4" (two codes a byte, the low half first) and GGUF's "q8_0"
-    and "q4_0" are rows of uint8. `scale` and `zero_point` are scalars, `[outputs]`, or
+    format "columns". The formats "uint4" (two codes a byte, the low half first), "fp4" and "nf4"
+    (the same, for bitsandbytes' levels) and GGUF's "q8_0" and "q4_0" are rows of uint8.
+    `scale` and `zero_point` are scalars, `[outputs]`, or
     `[..., outputs, blocks]` for equal blocks of the depth. `x_zero_point` is a scalar, `[rows]` or
     `[..., rows, 1]`. A zero point has the dtype of its operand. A float `x` gives its own dtype.
     An int8 or uint8 `x` takes 8-bit weights with no scale or blocks, and gives exact int32.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 from itertools import product
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -16,11 +17,21 @@ from graphbuilder.core.dtypes import FLOAT, HALF, Array, DType, bounds
 _OP = "nn.quantized_matmul"
 _CODES = (gb.int8, gb.uint8)
 _scales = between(0.01, 0.1)
+_FP4 = [0, 1 / 192, 2 / 3, 1, 1 / 3, 1 / 2, 1 / 6, 1 / 4]
+#: Quantiles of the normal distribution, as in the QLoRA paper.
+_QUANTILES = [*np.linspace(0.0322917, 0.5, 8), *np.linspace(0.5, 0.9677083, 9)[1:]]
+_NF4 = np.array([NormalDist().inv_cdf(share) for share in _QUANTILES])
+_LEVELS: dict[str, Any] = {
+    "uint4": range(16),
+    "fp4": [*_FP4, *np.negative(_FP4)],
+    "nf4": _NF4 / _NF4[-1],
+}
 
 
 def _unpacked(w: Array, format: str) -> Any:
-    if format == "uint4":
-        return np.stack([w % 16, w // 16], -1).reshape(len(w), 2 * w.shape[1])
+    if format in _LEVELS:
+        nibbles = np.stack([w % 16, w // 16], -1).reshape(len(w), 2 * w.shape[1])
+        return np.array(_LEVELS[format])[nibbles]
     fields = ("codes", "i1", 32) if format == "q8_0" else ("codes", "u1", 16)
     blocks = w.view([("scale", "<f2"), fields])
     codes = blocks["codes"].astype(np.float64)
@@ -136,6 +147,11 @@ def _packed() -> Cases:
             draws = anything, stored, _scales, stored
             yield from run(form, SINGLE, shapes, *pair, *draws)
             yield from run(f"{form}-constants", SINGLE, shapes[2:4], *pair, *draws, folded=True)
+    for format in "fp4", "nf4":
+        shapes = [[(m, k), (n, k // 2), (n, k // 32)] for m, k, n in sizes]
+        yield from run(
+            format, SINGLE, shapes, *both("scale", format=format), anything, codes, _scales
+        )
     shapes = [[(m, k), (n, k // 2)] for m, k, n in [*sizes, (3, 6, 5)]]
     how = *both(format="uint4"), anything, codes
     yield from run("uint4", SINGLE, shapes, *how)

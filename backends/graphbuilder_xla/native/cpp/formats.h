@@ -65,13 +65,31 @@ struct Codes : Plain<Codes<T>, 1> {
 struct Nibbles {
   static constexpr int kGroupBytes = kGroup / 2;
 
-  static GB_INLINE Floats widen(const Stored& w, Index i, Index k, int part) {
+  static GB_INLINE Ints codes(const Stored& w, Index i, Index k, int part) {
     const char* source = w.row(i) + k / 2 + part * kLanes / 2;
     Ints words = Ints{} + load<std::conditional_t<kLanes == 4, uint16_t, int32_t>>(source);
     if constexpr (kLanes == 16) words = lane_numbers() < 8 ? words : load<int32_t>(source + 4);
-    return to_floats(words >> (lane_numbers() & 7) * 4 & 15);
+    return words >> (lane_numbers() & 7) * 4 & 15;
+  }
+
+  static GB_INLINE Floats widen(const Stored& w, Index i, Index k, int part) {
+    return to_floats(codes(w, i, k, part));
   }
 };
+
+// The same codes, where each stands for one of bitsandbytes' levels.
+template <const float* kLevels>
+struct Levels : Nibbles {
+  static GB_INLINE Floats widen(const Stored& w, Index i, Index k, int part) {
+    return look_up(kLevels, codes(w, i, k, part));
+  }
+};
+
+inline constexpr float kFp4[] = {0,     1 / 192.f,  2 / 3.f,  1,  1 / 3.f,  0.5,  1 / 6.f,  0.25,
+                                 -0.0f, -1 / 192.f, -2 / 3.f, -1, -1 / 3.f, -0.5, -1 / 6.f, -0.25};
+inline constexpr float kNf4[] = {
+    -1,        -0.6961928, -0.52507305, -0.3949175, -0.28444138, -0.18477343, -0.091050036, 0,
+    0.0795803, 0.1609302,  0.2461123,   0.33791524, 0.44070983,  0.562617,    0.72295684,   1};
 
 // Codes whose blocks each have a float32 scale and a zero point of type Zero, in arrays apart.
 template <class Inner, class Zero>

@@ -245,6 +245,19 @@ GB_INLINE bool any(Shorts mask) {
 #endif
 }
 
+// From a table of 16.
+GB_INLINE Floats look_up(const float* table, Ints places) {
+#if GB_LANES == 16
+  return _mm512_permutexvar_ps(__m512i(places), load(table));
+#elif GB_LANES == 8
+  return _mm256_blendv_ps(_mm256_permutevar8x32_ps(load(table), __m256i(places)),
+                          _mm256_permutevar8x32_ps(load(table + 8), __m256i(places)),
+                          Floats(Words(places) << 28));
+#else
+  return Floats{table[places[0]], table[places[1]], table[places[2]], table[places[3]]};
+#endif
+}
+
 // Takes `x` and `y` as runs of kRun lanes, and alternates their even runs or their odd ones.
 template <int kRun, bool kOdd, size_t... I>
 GB_INLINE Floats alternate(Floats x, Floats y, std::index_sequence<I...>) {

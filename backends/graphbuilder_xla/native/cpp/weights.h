@@ -76,6 +76,8 @@ inline const Reader& reader_of(std::string_view format) {
       {"scaled_int8", kReader<Scaled<Codes<int8_t>, int8_t>>},
       {"scaled_uint8", kReader<Scaled<Codes<uint8_t>, uint8_t>>},
       {"uint4", kReader<Scaled<Nibbles, uint8_t>>},
+      {"fp4", kReader<Scaled<Levels<kFp4>, uint8_t>>},
+      {"nf4", kReader<Scaled<Levels<kNf4>, uint8_t>>},
       {"q8_0", kReader<Q8_0>},
       {"q4_0", kReader<Q4_0>},
   };
