@@ -14,6 +14,9 @@ from graphbuilder.onnx.functions import has_body, schema_of
 from graphbuilder.onnx.model import Call
 from graphbuilder.onnx.table import Converter
 
+#: ONNX Runtime had these before the standard did, and its tools write them into older opsets.
+_EARLY = frozenset({"LayerNormalization", "MeanVarianceNormalization", "ThresholdedRelu"})
+
 
 class Form(NamedTuple):
     min_inputs: int
@@ -36,7 +39,7 @@ def form_of(call: Call, entry: Converter | None) -> Form | None:
     """The form of a node's op, given its converter. None if the op is not supported."""
     if not call.domain and (schema := schema_of(call.op_type, call.version)):
         return _from_schema(schema, entry) if entry or has_body(schema) else None
-    came_later = not call.domain and onnx.defs.has(call.op_type)
+    came_later = not call.domain and onnx.defs.has(call.op_type) and call.op_type not in _EARLY
     return _from_signature(entry) if entry and not came_later else None
 
 
@@ -44,7 +47,13 @@ def _from_schema(schema: Any, entry: Converter | None) -> Form:
     attributes = schema.attributes
     taken = [name for name in attributes if entry is None or name in entry.signature.parameters]
     required = [name for name, attribute in attributes.items() if attribute.required]
-    return Form(schema.min_input, schema.max_input, taken, required)
+    # ONNX counts optional inputs that have empty names, which are dropped here if they come last.
+    needed = [i + x.min_arity for i, x in enumerate(schema.inputs) if _is_needed(x)]
+    return Form(max(needed, default=0), schema.max_input, taken, required)
+
+
+def _is_needed(formal: Any) -> bool:
+    return bool(formal.option.name != "Optional" and formal.min_arity)
 
 
 def _from_signature(entry: Converter) -> Form:

@@ -8,6 +8,7 @@ from typing import Any
 
 import onnx
 
+from graphbuilder.core.dtypes import DType, float32
 from graphbuilder.core.errors import ModelError, UnsupportedError
 from graphbuilder.core.node import Node
 from graphbuilder.onnx.model import Body, Call
@@ -76,3 +77,12 @@ def _type_of(x: Any, spell: Callable[[int], int | str]) -> onnx.TypeProto:
         return onnx.TypeProto()
     dims = [size if type(size) is int else spell(size) for size in x.shape]
     return onnx.helper.make_tensor_type_proto(CODES[x.dtype], dims)
+
+
+def result_dtypes(call: Call, inputs: Sequence[Any]) -> list[DType]:
+    """What each output of a standard op has if it is a float: the dtype of the input like it."""
+    schema = schema_of(call.op_type, call.version)
+    pairs = zip(schema.inputs, inputs, strict=False)
+    dtypes = {formal.type_str: x.dtype for formal, x in pairs if isinstance(x, Node)}
+    formals = [*schema.outputs, *[schema.outputs[-1]] * (len(call.outputs) - len(schema.outputs))]
+    return [dtypes.get(formal.type_str, next(iter(dtypes.values()), float32)) for formal in formals]

@@ -75,6 +75,8 @@ class Body:
     initializers: dict[str, Tensor] = field(default_factory=dict)
     #: A function's attributes that have defaults.
     defaults: dict[str, Any] = field(default_factory=dict)
+    #: What a graph declares for each input.
+    ranks: list[int | None] = field(default_factory=list)
 
 
 @dataclass
@@ -89,6 +91,8 @@ class Model:
     op_counts: Counter[str]
     #: Everything that keeps the model from running here.
     unsupported: list[str]
+    #: Whether a node may draw random numbers.
+    draws: bool = False
 
     @property
     def required_inputs(self) -> list[NodeArg]:

@@ -17,7 +17,8 @@ from graphbuilder.core.dtypes import Array
 from graphbuilder.core.errors import ArgumentError, FormatError
 from graphbuilder.core.files import as_path, model_file_error, opened
 from graphbuilder.onnx.model import Body, Call, Declaration, Model, NodeArg, Reference, canonical
-from graphbuilder.onnx.tensors import DTYPES, Tensor, type_name
+from graphbuilder.onnx.ordering import in_order
+from graphbuilder.onnx.tensors import DTYPES, densified, stored_tensor, type_name
 from graphbuilder.onnx.wire import without_weights
 
 ModelLike: TypeAlias = str | os.PathLike[str] | bytes | onnx.ModelProto
@@ -87,13 +88,14 @@ class Reader:
             (sparse.values.name, self._sparse(sparse)) for sparse in proto.sparse_initializer
         ]
         inputs, outputs = ([value.name for value in side] for side in (proto.input, proto.output))
-        return Body(
-            inputs, outputs, [self._call(node, opsets) for node in proto.node], dict(stored)
-        )
+        calls = in_order([self._call(node, opsets) for node in proto.node])
+        kinds = [value.type.tensor_type for value in proto.input]
+        ranks = [len(kind.shape.dim) if kind.HasField("shape") else None for kind in kinds]
+        return Body(inputs, outputs, calls, dict(stored), ranks=ranks)
 
     def function(self, proto: onnx.FunctionProto, outer_opsets: dict[str, int]) -> Body:
         opsets = {**outer_opsets, **opsets_of(proto.opset_import)}
-        calls = [self._call(node, opsets) for node in proto.node]
+        calls = in_order([self._call(node, opsets) for node in proto.node])
         defaults = {attr.name: self.attribute(attr, opsets) for attr in proto.attribute_proto}
         return Body(list(proto.input), list(proto.output), calls, defaults=defaults)
 
@@ -138,10 +140,11 @@ class Reader:
         return code in DTYPES
 
     def _tensor(self, proto: onnx.TensorProto, data: Array | None = None) -> Any:
-        return Tensor(proto, self.folder, data) if self._supports(proto.data_type) else None
+        return stored_tensor(proto, self.folder, data) if self._supports(proto.data_type) else None
 
     def _sparse(self, proto: onnx.SparseTensorProto) -> Any:
-        self.unsupported.append("sparse tensors")
+        values, indices = self._tensor(proto.values), self._tensor(proto.indices)
+        return values and indices and densified(values, indices, proto.dims)
 
     def _declaration(self, value: onnx.ValueInfoProto) -> Declaration:
         kind, wrappers = value.type, []

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -21,7 +21,9 @@ from graphbuilder.core.shape import Dims, Shape
 from graphbuilder.core.specialize import names_in, specialized
 from graphbuilder.core.tree import Structure, flatten
 from graphbuilder.onnx.assumptions import Assumptions, Cut, solved
-from graphbuilder.onnx.context import Conversion
+from graphbuilder.onnx.conversion import Conversion
+from graphbuilder.onnx.draws import KEYS
+from graphbuilder.onnx.faults import Faults
 from graphbuilder.onnx.model import Model
 from graphbuilder.onnx.stages import split
 from graphbuilder.onnx.statics import Need, Statics
@@ -42,11 +44,13 @@ _LEAST_CACHE = 128
 
 
 class _Converted(NamedTuple):
-    #: It takes the inputs first. It gives the operands of each cut, and then the model's outputs.
+    #: It takes the inputs first. It gives the operands of each cut, then the model's outputs, and
+    #: then the code of its faults, if there are `messages` for any.
     graph: Graph
     weights: dict[Value, Tensor]
     structure: Structure
     assumptions: Assumptions
+    messages: Sequence[tuple[str, str]]
 
 
 class Specializer:
@@ -100,22 +104,26 @@ class Specializer:
             name: [feed(name, x) for x in value] if isinstance(value, list) else feed(name, value)
             for name, value in request.feeds.items()
         }
+        keys, faults = nodes.pop(KEYS, None), Faults(builder, active=True)
+        conversion = Conversion(self.model, statics, tensor, lambda: cast(Node, keys), faults)
         token = GUARDS.set(guards)
         try:
-            outputs = Conversion(self.model, statics, tensor).outputs(nodes, request.outputs)
+            outputs = conversion.outputs(nodes, request.outputs)
         finally:
             GUARDS.reset(token)
         results, structure = flatten(outputs)
+        messages = [] if faults.code is None else faults.messages
+        results += [faults.code] if messages else []
         scope = open_scope(builder)
         asked = [Node(builder, scope, x) for cut in assumptions.cuts.values() for x in cut.operands]
         # An output may be an empty sequence, and a graph needs some value to give.
         graph = builder.build(*asked, *results, builder.constant(0)).graph
         graph = pruned(graph.parameters, graph.ops, graph.outputs[:-1])
         stored = {value_of(node): stored for stored, node in weights.items()}
-        return _Converted(graph, stored, structure, assumptions)
+        return _Converted(graph, stored, structure, assumptions, messages)
 
     def _compiled(self, converted: _Converted, request: Request, axes: Dims) -> Variant:
-        original, weights, structure, assumptions = converted
+        original, weights, structure, assumptions, messages = converted
         guards = assumptions.guards or Guards({})
         known = solved(guards)
         graph = simplified(specialized(original, known) if known else original)
@@ -142,7 +150,7 @@ class Specializer:
             names.update(name for name, _ in (cut.names if cut else ()))
         digests = {name: request.digest(name) for name in assumptions.deciding}
         inputs, general = graph.parameters[: len(request.leaves)], sources(axes).keys() - known
-        return Variant(axes, digests, inputs, buffers, stages, structure, bool(general))
+        return Variant(axes, digests, inputs, buffers, stages, structure, messages, bool(general))
 
     def _stage(
         self,
@@ -178,8 +186,8 @@ class Specializer:
             (stored,) = tensors
             if stored not in self._uploaded:
                 buffer = self._uploaded[stored] = fixed_from_host(self.backend, stored.read())
-                if stored.held is not None and buffer.device.platform == "cpu":
-                    stored.held = partial(_data_of, buffer)  # one copy serves both
+                if stored.is_held and buffer.device.platform == "cpu":
+                    stored.read = partial(_data_of, buffer)  # one copy serves both
             return self._uploaded[stored]
         if (derived := self._derived.get(entry.key)) is None:
             (array,) = evaluate(self.host, entry.recipe, [self._read(stored) for stored in tensors])

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from graphbuilder.core.errors import FormatError
-from graphbuilder.onnx import converters  # noqa: F401  (fills the table)
+from graphbuilder.onnx.converters import microsoft  # its package fills the table
 from graphbuilder.onnx.forms import form_of
 from graphbuilder.onnx.functions import fixed_body
 from graphbuilder.onnx.model import Body, Call, Model, NodeArg, Reference
@@ -93,7 +93,11 @@ class _Survey:
             in_others = (call.domain, call.op_type) in CONVERTERS
             yield f"op {call.title}" + (f" in opset {call.version}" if in_others else "")
             return
+        if call.domain == microsoft.DOMAIN and len(call.inputs) > form.max_inputs:
+            yield f"{call.title} with more than {form.max_inputs} inputs"
+            return
         form.check(call)
+        self.model.draws |= bool(entry and entry.draws)
         for name, value in call.attrs.items():
             if name not in form.attributes:
                 yield f"attribute {name} of {call.title}"
@@ -117,4 +121,4 @@ def _is_implemented(entry: Converter, name: str, value: Any) -> bool:
 def _check_defined(names: list[str], defined: Mapping[str, Any], user: str) -> None:
     for name in names:
         if name not in defined:
-            raise FormatError(f"{user} needs {name!r}, which nothing before it defines")
+            raise FormatError(f"{user} needs {name!r}, which nothing defines")

@@ -15,6 +15,7 @@ from graphbuilder.core.ir import Value
 from graphbuilder.core.shape import Dims
 from graphbuilder.core.tree import Structure, flatten, unflatten
 from graphbuilder.onnx.assumptions import Cut, unsigned
+from graphbuilder.onnx.faults import raise_for
 from graphbuilder.runtime.buffer import Buffer
 from graphbuilder.runtime.executable import Executable
 
@@ -78,6 +79,8 @@ class Variant:
     weights: Mapping[Value, Buffer]
     stages: Sequence[Stage]
     structure: Structure
+    #: For each check of indices. If there are any, the last result is the code of a fault.
+    messages: Sequence[tuple[str, str]]
     #: Whether an executable takes inputs of more than one size.
     is_general: bool
 
@@ -111,6 +114,9 @@ class Variant:
                     if (integer < 0) != negative:
                         return None
                     sizes[name] = unsigned(integer)
+        if self.messages:
+            *results, code = results
+            raise_for(int(code.to_numpy()), self.messages)
         return list(unflatten(self.structure, results))
 
 

@@ -12,6 +12,7 @@ from graphbuilder.core.errors import GraphBuilderError
 from graphbuilder.core.memory import collector_paused
 from graphbuilder.core.tree import flatten
 from graphbuilder.onnx.axes import Axes
+from graphbuilder.onnx.draws import KEYS
 from graphbuilder.onnx.specialize import Specializer
 from graphbuilder.onnx.variant import Request, Variant
 
@@ -33,7 +34,7 @@ class _Family:
         self._settings = {
             name: first.digest(name)
             for name, value in first.feeds.items()
-            if all(math.prod(x.shape) <= _SETTING_SIZE for x in flatten(value)[0])
+            if name != KEYS and all(math.prod(x.shape) <= _SETTING_SIZE for x in flatten(value)[0])
         }
         self._sizes = first.sizes
         self._calls: Iterator[int] | None = count(1)
@@ -128,6 +129,9 @@ class Variants:
     def _axes(self, request: Request) -> Axes:
         labels: list[int | str | None] = []
         for name, value in request.feeds.items():
+            if name == KEYS:
+                labels += value.shape
+                continue
             declared = self._specializer.model.inputs[name]
             for leaf in flatten(value)[0]:
                 labels += declared.arg.shape if declared.ranked else [None] * len(leaf.shape)

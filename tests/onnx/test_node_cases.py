@@ -1,4 +1,4 @@
-"""ONNX's own node tests. Each gives the right answer, or is refused and listed in refused.txt."""
+"""ONNX's own node tests. Each gives the right answer, or is refused at load and in refused.txt."""
 
 import copy
 import functools
@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+import scipy.stats
 from onnx.backend.test.loader import load_model_tests
 
 import graphbuilder as gb
@@ -20,8 +21,11 @@ HERE = Path(__file__).parent
 REFUSED = set((HERE / "refused.txt").read_text().split())
 #: The cases that ONNX Runtime fails or refuses, as `record_onnxruntime.py` writes them.
 THEIR_FAILURES = HERE / "fixtures" / "onnxruntime-failures.txt"
-#: These expect a rounding error of numpy's: 2e-7 for what is 0, within 1e-7. The truth passes too.
+#: These expect a rounding error of numpy's: 2e-7 for what is 0, within 1e-7. We expect the truth.
 MISROUNDED = {"test_dft_inverse", "test_dft_inverse_opset19"}
+#: These expect numpy's own random draws, and so are judged by their distribution.
+RANDOM = re.compile(r"test_(bernoulli.*|training_dropout(_default)?(_mask)?)")
+RUNS = 400
 PARTS = 16
 
 
@@ -62,16 +66,30 @@ def true_inverse(signal):
     return np.stack([z.real, z.imag], -1).astype(signal.dtype)
 
 
+def check_distribution(case, session, feeds):
+    runs = [np.stack(x) for x in zip(*(session.run(None, feeds) for _ in range(RUNS)), strict=True)]
+    x, *settings = feeds.values()
+    assert [y[0].dtype for y in runs] == [y.dtype for y in case.data_sets[0][1]]
+    if settings:
+        chance, hits = np.full(x.shape, 1 - settings[0]), runs[0] != 0
+        np.testing.assert_allclose(runs[0], hits * x / chance, case.rtol)
+        assert all((mask == hits).all() for mask in runs[1:])
+    else:
+        ops, hits = [node.op_type for node in case.model.graph.node], runs[0] == 1
+        chance = 1 - x if "Greater" in ops else x  # ONNX's own body has it the wrong way round
+        assert (runs[0] == hits).all()
+    low, high = scipy.stats.binom.interval(1 - 1e-9, RUNS, chance)
+    assert ((low <= hits.sum(0)) & (hits.sum(0) <= high)).all()
+
+
 def check(case, session):
     for inputs, outputs in case.data_sets:
         feeds = {arg.name: plain(x) for arg, x in zip(session.get_inputs(), inputs, strict=False)}
-        results = session.run(None, feeds)
-        try:
-            assert_matches(results, outputs, case)
-        except AssertionError:
-            if case.name not in MISROUNDED:
-                raise
-            assert_matches(results, [true_inverse(inputs[0])], case)
+        if RANDOM.fullmatch(case.name):
+            check_distribution(case, session, feeds)
+        else:
+            expected = [true_inverse(inputs[0])] if case.name in MISROUNDED else outputs
+            assert_matches(session.run(None, feeds), expected, case)
 
 
 @functools.cache
@@ -79,10 +97,12 @@ def failures(backend, part):
     """By name, whether each case that does not pass was refused, and the error."""
     found = {}
     for case in cases()[part::PARTS]:
+        session = None
         try:
-            check(case, InferenceSession(case.model, backend))
+            session = InferenceSession(case.model, backend)
+            check(case, session)
         except Exception as error:
-            found[case.name] = isinstance(error, gb.UnsupportedError), repr(error)
+            found[case.name] = isinstance(error, gb.UnsupportedError) and not session, repr(error)
     return found
 
 
@@ -142,7 +162,8 @@ def test_node_cases_with_named_axes_and_poisoned_padding(part, monkeypatch):
 @pytest.mark.slow
 def test_more_pass_than_on_onnx_runtime_as_the_manual_says():
     """One backend is counted, as `test_node_cases` holds both to the same list."""
-    names = {case.name for case in cases()}
+    drawn = {case.name for case in cases() if RANDOM.fullmatch(case.name)}
+    names = {case.name for case in cases()} - drawn
     failed = {name for part in range(PARTS) for name in failures(gb.get_backend("simple"), part)}
     ours, theirs = len(names - failed), len(names - set(THEIR_FAILURES.read_text().split()))
     assert ours > theirs
@@ -150,6 +171,6 @@ def test_more_pass_than_on_onnx_runtime_as_the_manual_says():
     version = re.search(r"node tests of onnx ([\d.]+),", manual)[1]
     if onnx.__version__.startswith(f"{version}."):
         assert (
-            f"Of the {len(names):,} node tests of onnx {version}, both backends pass {ours:,} "
-            f"(ONNX Runtime passes {theirs:,})"
+            f"Of the {len(cases()):,} node tests of onnx {version}, both backends pass {ours:,} "
+            f"(ONNX Runtime passes {theirs:,}). {len(drawn)} more"
         ) in manual

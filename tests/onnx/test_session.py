@@ -170,11 +170,11 @@ def test_a_loop_whose_state_grows(backend, steps):
 
 def test_all_that_is_unsupported_is_listed_at_load():
     proto = model("""(string[1] s, float[1] x) => (float[1] y) { a = local.Mystery(x)
-        b = RandomNormalLike(a) c = Pad<mode="mirror">(b, b)
-        d = Relu<slope=1>(c) y = Cast<to=17>(d) }""")
+        b = StringSplit(a) c = Pad<mode="mirror">(b, b)
+        d = Relu<slope=1>(c) y = Cast<to=27>(d) }""")
     with pytest.raises(gb.UnsupportedError) as caught:
         InferenceSession(proto, "simple")
-    for part in ("string", "local.Mystery", "RandomNormalLike", "mirror", "slope", "float8e4m3fn"):
+    for part in ("string", "local.Mystery", "StringSplit", "mirror", "slope", "float6e2m3"):
         assert part in str(caught.value)
 
 
@@ -296,3 +296,26 @@ def test_the_run_and_inspect_commands(backend, tmp_path, monkeypatch, capsys):
     onnx.save(model("(float x) => (float y) { y = local.Mystery(x) }"), "m.onnx")
     main(["inspect", "m.onnx"])
     assert "Unsupported:\n  op local.Mystery" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("store", "repository", "loads"),
+    [
+        ("blobs/ab", "models--a--b", True),
+        ("other/ab", "models--a--b", False),
+        ("blobs/ab", "mine", False),
+    ],
+)
+def test_a_blob_may_link_to_those_that_the_hub_cache_shares(tmp_path, store, repository, loads):
+    own, shared = tmp_path / repository / "blobs" / "123", tmp_path / store / "abcd"
+    for folder in own.parent, shared.parent, own.parents[1] / "snapshots":
+        folder.mkdir(parents=True)
+    path = save_external(own.parents[1] / "snapshots" / "abc")
+    own.symlink_to(path.with_name("w.bin").rename(shared))
+    path.with_name("w.bin").symlink_to(own)
+    if loads:
+        (y,) = InferenceSession(path, "simple").run(["y"], {"x": normal(1, 8)})
+        assert_close(y, normal(1, 8) @ W)
+    else:
+        with pytest.raises(gb.ModelError, match="outside the model's folder"):
+            InferenceSession(path, "simple")

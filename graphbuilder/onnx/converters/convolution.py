@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import TypedDict
 
 import numpy as np
 
@@ -11,8 +12,18 @@ from graphbuilder import Node
 from graphbuilder.core.dtypes import accumulator
 from graphbuilder.onnx.context import Context
 from graphbuilder.onnx.converters.windows import AUTO_PADS, Window
+from graphbuilder.onnx.precision import in_float32
 from graphbuilder.onnx.table import converter
 from graphbuilder.ops.windows import halves
+
+
+class ConvAttributes(TypedDict, total=False):
+    auto_pad: str
+    dilations: list[int]
+    group: int
+    kernel_shape: list[int]
+    pads: list[int]
+    strides: list[int]
 
 
 def kernel_of(weight: Node, kernel_shape: list[int] | None) -> list[int]:
@@ -23,6 +34,7 @@ def kernel_of(weight: Node, kernel_shape: list[int] | None) -> list[int]:
 
 
 @converter("Conv", auto_pad=AUTO_PADS)
+@in_float32
 def conv(
     ctx: Context,
     x: Node,
@@ -49,6 +61,7 @@ def conv(
 
 
 @converter("ConvTranspose", auto_pad=AUTO_PADS)
+@in_float32
 def conv_transpose(
     ctx: Context,
     x: Node,

@@ -23,13 +23,14 @@ def constant(
     ctx: Context,
     *,
     value: Tensor | None = None,
+    sparse_value: Tensor | None = None,
     value_int: Any = None,
     value_ints: Any = None,
     value_float: Any = None,
     value_floats: Any = None,
 ) -> Node:
-    if value is not None:
-        return ctx.tensor(value)
+    if stored := value or sparse_value:
+        return ctx.tensor(stored)
     if value_int is not None or value_ints is not None:
         return ctx.builder.constant(value_ints if value_int is None else value_int, gb.int64)
     return ctx.builder.constant(value_floats if value_float is None else value_float, gb.float32)

@@ -1,4 +1,4 @@
-"""Arithmetic, logic, activations and casts."""
+"""Arithmetic and logic."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ from typing import Any
 import graphbuilder as gb
 from graphbuilder import Node
 from graphbuilder.core.dim import same
-from graphbuilder.core.dtypes import FLOAT, INTEGER, accumulator
+from graphbuilder.core.dtypes import FLOAT, INTEGER, accumulator, float_info
 from graphbuilder.onnx.context import Context
+from graphbuilder.onnx.precision import in_float32
 from graphbuilder.onnx.table import converter
-from graphbuilder.onnx.tensors import dtype_of
 
 _SAME_NAME = """Abs Ceil Cos Cosh Exp Expm1 Floor IsNaN Log1p Reciprocal Round Sigmoid Sign Sin Sinh
     Sqrt Tan Tanh"""
@@ -26,8 +26,6 @@ _UNARY: dict[str, Callable[[Node], Node]] = {
     "Identity": lambda x: x,
     "Neg": gb.negative,
     "Not": gb.logical_not,
-    "Relu": gb.nn.relu,
-    "Softplus": lambda x: gb.nn.relu(x) + gb.log1p(gb.exp(-abs(x))),
 }
 _BINARY: dict[str, Callable[[Node, Node], Node]] = {
     "Add": gb.add,
@@ -45,14 +43,12 @@ _BINARY: dict[str, Callable[[Node, Node], Node]] = {
     "Min": gb.minimum,
     "Mul": gb.multiply,
     "Or": gb.logical_or,
-    "PRelu": lambda x, slope: gb.where(x < 0, x * slope, x),
     "Sub": gb.subtract,
-    "Sum": gb.add,
     "Xor": gb.logical_xor,
 }
 
 
-def _applying(function: Callable[[Node], Node]) -> Callable[[Context, Node], Node]:
+def _applying(function: Callable[[Node], Node]) -> Callable[..., Node]:
     return lambda ctx, x: function(x)
 
 
@@ -60,18 +56,28 @@ def _folding(function: Callable[[Node, Node], Node]) -> Callable[..., Node]:
     return lambda ctx, *inputs: functools.reduce(function, inputs)
 
 
-for _name, _unary in _UNARY.items():
-    converter(_name)(_applying(_unary))
-for _name, _binary in _BINARY.items():
-    converter(_name, since=7 if _name == "PRelu" else 1)(_folding(_binary))
+#: These are continuous, so their operands need not be rounded first.
+_SMOOTH = "Add Cos Div Erf Exp Mul Neg Reciprocal Sigmoid Sin Sqrt Sub Tanh"
+_CONVERTERS = {name: _applying(function) for name, function in _UNARY.items()}
+_CONVERTERS |= {name: _folding(function) for name, function in _BINARY.items()}
+for _name, _function in _CONVERTERS.items():
+    converter(_name)(in_float32(_function) if _name in _SMOOTH.split() else _function)
+
+
+@converter("Sum")
+@in_float32
+def total(ctx: Context, *inputs: Node) -> Node:
+    return functools.reduce(gb.add, inputs)
 
 
 @converter("Mean")
+@in_float32
 def mean(ctx: Context, *inputs: Node) -> Node:
-    return functools.reduce(gb.add, inputs) / len(inputs)
+    return total(ctx, *inputs) / len(inputs)
 
 
 @converter("Log")
+@in_float32
 def log(ctx: Context, x: Node) -> Node:
     """Exports spell `logsumexp` out. Step by step, it would lose the small probabilities."""
     kept = ctx.source(x, "reshape")
@@ -82,6 +88,7 @@ def log(ctx: Context, x: Node) -> Node:
 
 
 @converter("Pow")
+@in_float32
 def power(ctx: Context, x: Node, y: Node) -> Node:
     known = ctx.known(y) if same(y.size, 1) and y.ndim <= x.ndim else None
     if known is not None and known.item() in (2, 3):
@@ -107,7 +114,13 @@ def bit_shift(ctx: Context, x: Node, y: Node, *, direction: str) -> Node:
 @converter("Clip", since=6)
 def clip(ctx: Context, x: Node, min: Any = None, max: Any = None) -> Node:
     low, high = (b.reshape(()) if isinstance(b, Node) else b for b in (min, max))
-    return gb.clip(x, low, high)
+    if x.dtype not in FLOAT:
+        return gb.clip(x, low, high)
+    # A bound that is left out is finite. As attributes, the bounds were float32.
+    wide = x if ctx.version >= 11 else x.astype(accumulator(x.dtype))
+    largest = float(float_info(x.dtype if ctx.version >= 11 else gb.float32).max)
+    clipped = gb.clip(wide, -largest if low is None else low, largest if high is None else high)
+    return clipped.astype(x.dtype)
 
 
 @converter("IsInf")
@@ -117,38 +130,5 @@ def is_inf(ctx: Context, x: Node, *, detect_negative: int = 1, detect_positive: 
 
 @converter("Where")
 def where(ctx: Context, condition: Node, x: Node, y: Node) -> Node:
-    return gb.where(condition, x, y)
-
-
-# `saturate` and `round_mode` concern only the 8-bit floats.
-@converter("Cast", since=6)
-def cast(ctx: Context, x: Node, *, to: int, saturate: int = 1, round_mode: str = "up") -> Node:
-    return x.astype(dtype_of(to))
-
-
-@converter("CastLike")
-def cast_like(
-    ctx: Context, x: Node, like: Node, *, saturate: int = 1, round_mode: str = "up"
-) -> Node:
-    return x.astype(like.dtype)
-
-
-@converter("BitCast")
-def bit_cast(ctx: Context, x: Node, *, to: int) -> Node:
-    dtype = dtype_of(to)
-    bits = x.astype(gb.uint8) if x.dtype == gb.bool else x
-    return gb.bitcast_convert(bits, gb.uint8 if dtype == gb.bool else dtype).astype(dtype)
-
-
-@converter("Gelu", approximate=("none", "tanh"))
-def gelu(ctx: Context, x: Node, *, approximate: str = "none") -> Node:
-    return gb.nn.gelu(x, approximate == "tanh")
-
-
-@converter("Dropout", since=7)
-def dropout(
-    ctx: Context, x: Node, ratio: Any = None, training_mode: Node | None = None, *, seed: int = 0
-) -> tuple[Node, Node]:
-    if training_mode is not None and ctx.item(training_mode) and (ratio is None or ctx.item(ratio)):
-        raise gb.UnsupportedError("training mode draws random numbers that ONNX does not define")
-    return x, gb.ones_like(x, gb.bool if ctx.version >= 10 else None)
+    chosen = gb.where(condition, ctx.precision.widened(x), ctx.precision.widened(y))
+    return ctx.precision.rounded(chosen, x.dtype)

@@ -6,14 +6,27 @@ import numpy as np
 
 import graphbuilder as gb
 from graphbuilder import Node
-from graphbuilder.core.dtypes import FLOAT, accumulator
+from graphbuilder.core.dtypes import FLOAT, HALF, accumulator
+from graphbuilder.core.node import value_of
 from graphbuilder.onnx.context import Context
+from graphbuilder.onnx.precision import in_float32
 from graphbuilder.onnx.table import converter
+
+
+def product(ctx: Context, a: Node, b: Node, transposed: bool = False) -> Node:
+    """`a @ b` or `a @ b.T`. Half precision gives float32, and its weights stay as they are."""
+    a = ctx.precision.widened(a)
+    if not transposed and (on_codes := ctx.products.get(value_of(b))):
+        return on_codes(a)
+    if b.dtype in HALF and b.ndim == 2 and a.dtype == gb.float32:
+        return gb.nn.quantized_matmul(a, b, format="rows" if transposed else "columns")
+    b = ctx.precision.widened(b)
+    return gb.dot_general(a, b, (((a.ndim - 1,), (1,)), ((), ()))) if transposed else a @ b
 
 
 @converter("MatMul")
 def matmul(ctx: Context, a: Node, b: Node) -> Node:
-    return a @ b
+    return ctx.precision.rounded(product(ctx, a, b), a.dtype)
 
 
 def _scaled(x: Node, factor: float) -> Node:
@@ -39,15 +52,15 @@ def gemm(
 ) -> Node:
     if b.ndim != 2:
         raise gb.ShapeError(f"{b.shape} is not a matrix")
-    contracted = (max(a.ndim - (2 if transA else 1), 0),), (1 if transB else 0,)
-    y = _scaled(gb.dot_general(a, b, (contracted, ((), ()))), alpha)
+    y = _scaled(product(ctx, a.mT if transA else a, b, bool(transB)), alpha)
     if c is not None and beta:
-        c = gb.broadcast_to(_scaled(c, beta), y.shape.dims)
+        c = gb.broadcast_to(_scaled(ctx.precision.widened(c), beta), y.shape.dims)
         y = y + c if y.dtype == c.dtype else y.astype(gb.float64) + c.astype(gb.float64)
-    return y.astype(a.dtype)
+    return ctx.precision.rounded(y, a.dtype).astype(a.dtype)
 
 
 @converter("Einsum")
+@in_float32
 def einsum(ctx: Context, *inputs: Node, equation: str) -> Node:
     return gb.einsum(equation.replace(" ", ""), *inputs)
 

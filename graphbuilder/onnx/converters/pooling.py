@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
@@ -20,14 +20,26 @@ from graphbuilder.onnx.table import converter
 from graphbuilder.ops.define import full
 
 
+class _Kernel(TypedDict):
+    kernel_shape: list[int]
+
+
+class PoolAttributes(_Kernel, total=False):
+    auto_pad: str
+    ceil_mode: int
+    dilations: list[int]
+    pads: list[int]
+    strides: list[int]
+
+
 def _windows(
     x: Node,
     kernel_shape: list[int],
-    strides: list[int] | None,
-    dilations: list[int] | None,
-    pads: list[int] | None,
-    auto_pad: str,
-    ceil_mode: int,
+    strides: list[int] | None = None,
+    dilations: list[int] | None = None,
+    pads: list[int] | None = None,
+    auto_pad: str = "NOTSET",
+    ceil_mode: int = 0,
 ) -> tuple[Window, Window]:
     """The window with the padding that the node states, and with what `ceil_mode` makes of it."""
     stated = Window.of(kernel_shape, strides, dilations, pads).auto_padded(x.shape[2:], auto_pad)
@@ -68,18 +80,9 @@ def _locate(x: Node, maxima: Node, window: Window, column_major: bool) -> Node:
 
 @converter("MaxPool", auto_pad=AUTO_PADS)
 def max_pool(
-    ctx: Context,
-    x: Node,
-    *,
-    kernel_shape: list[int],
-    auto_pad: str = "NOTSET",
-    ceil_mode: int = 0,
-    dilations: list[int] | None = None,
-    pads: list[int] | None = None,
-    storage_order: int = 0,
-    strides: list[int] | None = None,
+    ctx: Context, x: Node, *, storage_order: int = 0, **attrs: Unpack[PoolAttributes]
 ) -> Node | tuple[Node, Node]:
-    _, window = _windows(x, kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
+    _, window = _windows(x, **attrs)
     y = _pool(gb.nn.max_pool, x, window)
     return y if ctx.outputs == 1 else (y, _locate(x, y, window, bool(storage_order)))
 
@@ -99,25 +102,17 @@ def _over_counted(means: Node, lengths: Dims, window: Window, margins: list[Pair
 
 @converter("AveragePool", auto_pad=AUTO_PADS)
 def average_pool(
-    ctx: Context,
-    x: Node,
-    *,
-    kernel_shape: list[int],
-    auto_pad: str = "NOTSET",
-    ceil_mode: int = 0,
-    count_include_pad: int = 0,
-    dilations: list[int] | None = None,
-    pads: list[int] | None = None,
-    strides: list[int] | None = None,
+    ctx: Context, x: Node, *, count_include_pad: int = 0, **attrs: Unpack[PoolAttributes]
 ) -> Node:
-    stated, window = _windows(x, kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
+    stated, window = _windows(x, **attrs)
     means = _pool(gb.nn.avg_pool, x.astype(accumulator(x.dtype)), window)
-    # The share of each window that counts. What `ceil_mode` adds to the padding never does.
+    if count_include_pad and window.spans != window.sizes:
+        return means.astype(x.dtype)  # in ONNX's tests, a dilated window then counts whole
+    # The share of each window that counts. What `ceil_mode` adds to the padding does not.
     lengths = x.shape[2:]
     margins = stated.padding if count_include_pad else [(0, 0)] * len(lengths)
-    if names_of(lengths) and not (count_include_pad and window.spans != window.sizes):
+    if names_of(lengths):
         return _over_counted(means, lengths, window, margins).astype(x.dtype)
-    lengths = tuple(map(int, lengths))
     shares = [
         ((places >= -low) & (places < length + high)).mean(1)
         for places, length, (low, high) in zip(
@@ -126,11 +121,6 @@ def average_pool(
     ]
     share: Any = functools.reduce(np.multiply.outer, shares)
     if (share < 1).any():
-        if count_include_pad and window.spans != window.sizes:
-            raise gb.UnsupportedError(
-                "count_include_pad is not supported for dilated windows that overhang the padding, "
-                "whose divisor ONNX and ONNX Runtime disagree on"
-            )
         means = means / np.where(share, share, 1).astype(means.dtype)
     return means.astype(x.dtype)
 
@@ -141,20 +131,9 @@ def _lp_norm(x: Node, p: float, add_up: Callable[[Node], Node]) -> Node:
 
 
 @converter("LpPool", since=2, auto_pad=AUTO_PADS)
-def lp_pool(
-    ctx: Context,
-    x: Node,
-    *,
-    kernel_shape: list[int],
-    auto_pad: str = "NOTSET",
-    ceil_mode: int = 0,
-    dilations: list[int] | None = None,
-    p: int = 2,
-    pads: list[int] | None = None,
-    strides: list[int] | None = None,
-) -> Node:
-    _, window = _windows(x, kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
-    size = math.prod(kernel_shape)
+def lp_pool(ctx: Context, x: Node, *, p: int = 2, **attrs: Unpack[PoolAttributes]) -> Node:
+    _, window = _windows(x, **attrs)
+    size = math.prod(window.sizes)
     return _lp_norm(x, p, lambda powers: _pool(gb.nn.avg_pool, powers, window) * size)
 
 
@@ -189,4 +168,5 @@ def max_unpool(
     lengths = [length - low - high for length, (low, high) in pairs]
     dims = [*x.shape[:2], *lengths] if output_shape is None else ctx.sizes(output_shape)
     zeros = gb.broadcast_to(ctx.builder.constant(0, x.dtype), (math.prod(dims),))
+    ctx.check_range(indices, 0, zeros.size, "index", f"is out of range for an output of {dims}")
     return zeros.at[indices].set(x).reshape(dims)

@@ -6,15 +6,20 @@ Integer convolutions are spelled in a float that keeps them exact. A pattern fin
 from __future__ import annotations
 
 import math
+from functools import partial
+from typing import Unpack
 
 import numpy as np
 
 import graphbuilder as gb
 from graphbuilder import Node
-from graphbuilder.core.dtypes import INTEGER, DType, accumulator
+from graphbuilder.core.dtypes import FLOAT, INTEGER, TABLE, DType, accumulator, bounds
+from graphbuilder.core.node import value_of
 from graphbuilder.core.shape import as_axis
+from graphbuilder.nn.quantized import CODES
 from graphbuilder.onnx.context import Context
-from graphbuilder.onnx.converters.convolution import conv
+from graphbuilder.onnx.converters.casts import converted
+from graphbuilder.onnx.converters.convolution import ConvAttributes, conv
 from graphbuilder.onnx.converters.windows import AUTO_PADS
 from graphbuilder.onnx.table import converter
 from graphbuilder.onnx.tensors import dtype_of
@@ -37,10 +42,12 @@ def _spread(parameter: Node, x: Node, axis: int, block_size: int = 0) -> Node:
     return parameter.reshape(x.shape[axis], *[1] * (x.ndim - axis - 1))
 
 
-def _rounded(steps: Node, zero: Node | None, dtype: DType) -> Node:
-    """The nearest code. The conversion saturates."""
-    whole = gb.round(steps.astype(accumulator(steps.dtype)))
-    return (whole if zero is None else whole + zero.astype(whole.dtype)).astype(dtype)
+def rounded(steps: Node, zero: Node | None, dtype: DType, saturate: int = 1) -> Node:
+    """The nearest code. A conversion to an integer always saturates."""
+    is_float, steps = TABLE[dtype].kind == "float", steps.astype(accumulator(steps.dtype))
+    steps = steps if is_float else gb.round(steps)
+    steps = steps if zero is None else steps + zero.astype(steps.dtype)
+    return converted(steps, dtype, saturate) if is_float else steps.astype(dtype)
 
 
 @converter("QuantizeLinear")
@@ -58,9 +65,10 @@ def quantize_linear(
 ) -> Node:
     dtype = dtype_of(output_dtype) if output_dtype else gb.uint8 if zero is None else zero.dtype
     exact = dtype_of(precision) if precision else scale.dtype
-    exact = gb.float64 if exact in INTEGER else exact
+    exact = exact if exact in FLOAT else gb.float64 if exact in INTEGER else gb.float32
     steps = quotient(x.astype(exact), _spread(scale.astype(exact), x, axis, block_size))
-    return _rounded(steps, None if zero is None else _spread(zero, x, axis, block_size), dtype)
+    zero = None if zero is None else _spread(zero, x, axis, block_size)
+    return rounded(steps, zero, dtype, saturate)
 
 
 @converter("DequantizeLinear")
@@ -75,18 +83,55 @@ def dequantize_linear(
     output_dtype: int = 0,
 ) -> Node:
     dtype = dtype_of(output_dtype) if output_dtype else scale.dtype
-    if zero is not None and not block_size:
+    dtype = dtype if dtype in FLOAT else gb.float32
+    if zero is not None and x.dtype in INTEGER and not block_size:
         zero = _zero_point(ctx, zero)
     steps = _centred(x, zero, axis, accumulator(dtype), block_size)
-    return (steps * _spread(scale.astype(steps.dtype), x, axis, block_size)).astype(dtype)
+    y = (steps * _spread(scale.astype(steps.dtype), x, axis, block_size)).astype(dtype)
+    if _can_stay_coded(x, scale, axis, block_size) and dtype != gb.float64:
+        ctx.products[value_of(y)] = partial(_times_codes, x, scale, zero)
+    return y
+
+
+def _can_stay_coded(x: Node, scale: Node, axis: int, block_size: int) -> bool:
+    """Whether `quantized_matmul` takes this matrix. A pattern finds 8-bit ones without blocks."""
+    is_nibbles = x.dtype in (gb.int4, gb.uint4)
+    if x.ndim != 2 or not x.shape.is_static or not x.size or len(x) % 2:
+        return False
+    if not block_size:
+        return is_nibbles and (scale.size == 1 or as_axis(axis, 2) == 1)
+    return (is_nibbles or x.dtype in CODES) and as_axis(axis, 2) == 0 and len(x) % block_size == 0
+
+
+def _times_codes(w: Node, scale: Node, zero: Node | None, x: Node) -> Node:
+    def by_rows(table: Node) -> Node:
+        return table.reshape(()) if table.size == 1 else table.T
+
+    zero = w.builder.constant(0, w.dtype) if zero is None else by_rows(zero)
+    if w.dtype in CODES:
+        return gb.nn.quantized_matmul(x, w.T, by_rows(scale), zero)
+    return gb.nn.quantized_matmul(
+        x, packed_pairs(w.T), by_rows(scale), _unsigned(zero), format="uint4"
+    )
+
+
+def _unsigned(x: Node) -> Node:
+    """4-bit integers as uint8, counted from the lowest."""
+    return gb.astype(x.astype(gb.int8) - bounds(x.dtype)[0], gb.uint8)
+
+
+def packed_pairs(x: Node) -> Node:
+    """Those, with each two along the last axis in one byte."""
+    codes = _unsigned(x)
+    return codes[..., ::2] | codes[..., 1::2] << 4
 
 
 @converter("DynamicQuantizeLinear")
 def dynamic_quantize_linear(ctx: Context, x: Node) -> tuple[Node, Node, Node]:
     low, high = gb.minimum(x.min(), 0), gb.maximum(x.max(), 0)
     scale = gb.where(low == high, 1, quotient(high - low, 255))
-    zero = _rounded(-low / scale, None, gb.uint8)
-    return _rounded(quotient(x, scale), zero, gb.uint8), scale, zero
+    zero = rounded(-low / scale, None, gb.uint8)
+    return rounded(quotient(x, scale), zero, gb.uint8), scale, zero
 
 
 def _centred(x: Node, zero: Node | None, axis: int, dtype: DType, block_size: int = 0) -> Node:
@@ -142,7 +187,7 @@ def qlinear_matmul(
         _spread(scale.astype(gb.float32), y, axis)
         for scale, axis in [(a_scale, -2), (b_scale, -1), (y_scale, -2)]
     )
-    return _rounded(y * (rows * columns / unit), _spread(y_zero, y, -2), y_zero.dtype)
+    return rounded(y * (rows * columns / unit), _spread(y_zero, y, -2), y_zero.dtype)
 
 
 def _reach(ctx: Context, x: Node, zero: Node | None) -> int:
@@ -161,29 +206,13 @@ def conv_integer(
     w: Node,
     x_zero: Node | None = None,
     w_zero: Node | None = None,
-    *,
-    auto_pad: str = "NOTSET",
-    dilations: list[int] | None = None,
-    group: int = 1,
-    kernel_shape: list[int] | None = None,
-    pads: list[int] | None = None,
-    strides: list[int] | None = None,
+    **window: Unpack[ConvAttributes],
 ) -> Node:
     _check_integers(x, w)
     w_zero = _zero_point(ctx, w_zero)
     largest = math.prod(w.shape[1:]) * _reach(ctx, x, x_zero) * _reach(ctx, w, w_zero)
     dtype = gb.float32 if largest <= _EXACT else gb.float64
-    y = conv(
-        ctx,
-        _centred(x, x_zero, 1, dtype),
-        _centred(w, w_zero, 0, dtype),
-        auto_pad=auto_pad,
-        dilations=dilations,
-        group=group,
-        kernel_shape=kernel_shape,
-        pads=pads,
-        strides=strides,
-    )
+    y = conv(ctx, _centred(x, x_zero, 1, dtype), _centred(w, w_zero, 0, dtype), **window)
     return gb.round(y).astype(gb.int32)
 
 
@@ -199,28 +228,10 @@ def qlinear_conv(
     y_scale: Node,
     y_zero: Node,
     bias: Node | None = None,
-    *,
-    auto_pad: str = "NOTSET",
-    dilations: list[int] | None = None,
-    group: int = 1,
-    kernel_shape: list[int] | None = None,
-    pads: list[int] | None = None,
-    strides: list[int] | None = None,
+    **window: Unpack[ConvAttributes],
 ) -> Node:
-    y = conv_integer(
-        ctx,
-        x,
-        w,
-        x_zero,
-        w_zero,
-        auto_pad=auto_pad,
-        dilations=dilations,
-        group=group,
-        kernel_shape=kernel_shape,
-        pads=pads,
-        strides=strides,
-    )
+    y = conv_integer(ctx, x, w, x_zero, w_zero, **window)
     if bias is not None:
         y = y + _spread(bias, y, 1)
     factor = x_scale.reshape(()) * _spread(w_scale, y, 1) / y_scale.reshape(())
-    return _rounded(y.astype(gb.float32) * factor, y_zero.reshape(()), y_zero.dtype)
+    return rounded(y.astype(gb.float32) * factor, y_zero.reshape(()), y_zero.dtype)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any, Protocol, TypedDict, Unpack
 
 import graphbuilder as gb
 from graphbuilder import Node
@@ -44,12 +45,37 @@ def _activations(names: list[str], alphas: list[float], betas: list[float]) -> l
     ]
 
 
+#: `multiply(x, outputs)` gives a slice of the outputs of one direction's weights.
+Multiplier = Callable[[Node, slice], Node]
+_ALL = slice(None)
+
+
+class Weights(Protocol):
+    @property
+    def shape(self) -> gb.Shape:
+        """`[direction, outputs, depth]`"""
+
+    def multiplier(self, direction: int) -> Multiplier: ...
+
+
+@dataclass(frozen=True)
+class _Floats:
+    node: Node
+
+    @property
+    def shape(self) -> gb.Shape:
+        return self.node.shape
+
+    def multiplier(self, direction: int) -> Multiplier:
+        matrix = self.node[direction].astype(accumulator(self.node.dtype)).T
+        return lambda x, outputs: x @ matrix[:, outputs]
+
+
 @dataclass(frozen=True)
 class _Cell:
     """One direction's step. It gets the input's share of the gates, with the input's bias."""
 
-    #: `[hidden, gates * hidden]`
-    weight: Node
+    multiply: Multiplier
     bias: Node
     peepholes: Node | None
     activations: Sequence[Activation]
@@ -63,18 +89,18 @@ class _Cell:
         )
 
     def rnn(self, x: Node, h: Node) -> State:
-        return (self.activate(0, x + h @ self.weight + self.bias),)
+        return (self.activate(0, x + self.multiply(h, _ALL) + self.bias),)
 
     def gru(self, x: Node, h: Node) -> State:
         cut = 2 * h.shape[1]
         if self.linear_before_reset:
-            own = h @ self.weight + self.bias
+            own = self.multiply(h, _ALL) + self.bias
             update, reset = gb.split(self.activate(0, x[:, :cut] + own[:, :cut]), 2, 1)
             recalled = reset * own[:, cut:]
         else:
-            own = h @ self.weight[:, :cut] + self.bias[:cut]
+            own = self.multiply(h, slice(cut)) + self.bias[:cut]
             update, reset = gb.split(self.activate(0, x[:, :cut] + own), 2, 1)
-            recalled = (reset * h) @ self.weight[:, cut:] + self.bias[cut:]
+            recalled = self.multiply(reset * h, slice(cut, None)) + self.bias[cut:]
         return ((1 - update) * self.activate(1, x[:, cut:] + recalled) + update * h,)
 
     def lstm(self, x: Node, h: Node, c: Node) -> State:
@@ -83,7 +109,7 @@ class _Cell:
                 total = total + gb.split(self.peepholes, 3)[number] * seen
             return self.activate(0, total)
 
-        i, o, f, candidate = gb.split(x + h @ self.weight + self.bias, 4, 1)
+        i, o, f, candidate = gb.split(x + self.multiply(h, _ALL) + self.bias, 4, 1)
         admit = gate(i, 0, c)
         keep = 1 - admit if self.input_forget else gate(f, 2, c)
         c = keep * c + admit * self.activate(1, candidate)
@@ -111,66 +137,93 @@ def _sweep(
     return tuple(gb.where(column > 0, part, 0) for part in last), ys
 
 
-def _register(name: str, step: Callable[..., State], states: int, defaults: list[str]) -> None:
-    @converter(name, since=7, direction=_DIRECTIONS, activations=_SPELLINGS, layout=(0, 1))
-    def layer(
-        ctx: Context,
-        x: Node,
-        w: Node,
-        r: Node,
-        bias: Node | None = None,
-        lengths: Node | None = None,
-        initial_h: Node | None = None,
-        initial_c: Node | None = None,
-        peepholes: Node | None = None,
-        *,
-        activation_alpha: list[float] | None = None,
-        activation_beta: list[float] | None = None,
-        activations: list[str] | None = None,
-        clip: float | None = None,
-        direction: str = "forward",
-        hidden_size: int | None = None,
-        input_forget: int = 0,
-        layout: int = 0,
-        linear_before_reset: int = 0,
-    ) -> tuple[Node, ...]:
-        passes, (_, width, hidden), wide = _DIRECTIONS[direction], r.shape, accumulator(x.dtype)
-        if len(w) != len(passes) or hidden_size not in (None, hidden):
-            raise gb.ShapeError(f"{r.shape} is not for a {direction} layer of size {hidden_size}")
+#: For each kind of layer: its step, how many states it has, and its usual activations.
+_KINDS: dict[str, tuple[Callable[..., State], int, list[str]]] = {
+    "RNN": (_Cell.rnn, 1, ["Tanh"]),
+    "GRU": (_Cell.gru, 1, ["Sigmoid", "Tanh"]),
+    "LSTM": (_Cell.lstm, 2, ["Sigmoid", "Tanh", "Tanh"]),
+}
+CHOICES: dict[str, Any] = {"direction": _DIRECTIONS, "activations": _SPELLINGS, "layout": (0, 1)}
 
-        def prepared(node: Node) -> Node:
-            return (node.swapaxes(0, 1) if layout else node).astype(wide)
 
-        xs, zero = prepared(x), ctx.builder.constant(0, wide)
-        initial = [
-            gb.broadcast_to(zero if s is None else prepared(s), (len(w), xs.shape[1], hidden))
-            for s in (initial_h, initial_c)[:states]
-        ]
-        biases = gb.broadcast_to(zero if bias is None else bias.astype(wide), (len(w), 2 * width))
-        functions = _activations(
-            activations or defaults * len(w), activation_alpha or [], activation_beta or []
+class Attributes(TypedDict, total=False):
+    activation_alpha: list[float]
+    activation_beta: list[float]
+    activations: list[str]
+    clip: float
+    direction: str
+    hidden_size: int
+    input_forget: int
+    layout: int
+    linear_before_reset: int
+
+
+def layer(
+    ctx: Context,
+    kind: str,
+    x: Node,
+    w: Weights,
+    r: Weights,
+    bias: Node | None = None,
+    lengths: Node | None = None,
+    initial_h: Node | None = None,
+    initial_c: Node | None = None,
+    peepholes: Node | None = None,
+    **attrs: Unpack[Attributes],
+) -> tuple[Node, ...]:
+    step, states, defaults = _KINDS[kind]
+    direction, layout = attrs.get("direction", "forward"), attrs.get("layout", 0)
+    passes, (count, width, hidden), wide = _DIRECTIONS[direction], r.shape, accumulator(x.dtype)
+    if w.shape[0] != len(passes) or attrs.get("hidden_size", hidden) != hidden:
+        size = attrs.get("hidden_size", hidden)
+        raise gb.ShapeError(f"{r.shape} is not for a {direction} layer of size {size}")
+
+    def prepared(node: Node) -> Node:
+        return (node.swapaxes(0, 1) if layout else node).astype(wide)
+
+    xs, zero = prepared(x), ctx.builder.constant(0, wide)
+    if lengths is not None:
+        problem = f"does not fit the sequences {x.shape}"
+        ctx.check_range(lengths, 0, xs.shape[0] + 1, "the length", problem)
+    initial = [
+        gb.broadcast_to(zero if s is None else prepared(s), (count, xs.shape[1], hidden))
+        for s in (initial_h, initial_c)[:states]
+    ]
+    biases = gb.broadcast_to(zero if bias is None else bias.astype(wide), (count, 2 * width))
+    functions = _activations(
+        attrs.get("activations") or defaults * count,
+        attrs.get("activation_alpha", []),
+        attrs.get("activation_beta", []),
+    )
+    lasts, outputs = [], []
+    for i, backward in enumerate(passes):
+        cell = _Cell(
+            r.multiplier(i),
+            biases[i, width:],
+            None if peepholes is None else peepholes[i].astype(wide),
+            functions[i * len(defaults) :],
+            attrs.get("clip"),
+            bool(attrs.get("linear_before_reset")),
+            bool(attrs.get("input_forget")),
         )
-        lasts, outputs = [], []
-        for i, backward in enumerate(passes):
-            cell = _Cell(
-                r[i].astype(wide).T,
-                biases[i, width:],
-                None if peepholes is None else peepholes[i].astype(wide),
-                functions[i * len(defaults) :],
-                clip,
-                bool(linear_before_reset),
-                bool(input_forget),
-            )
-            shares = xs @ w[i].astype(wide).T + biases[i, :width]
-            start = tuple(state[i] for state in initial)
-            last, ys = _sweep(partial(step, cell), shares, start, lengths, backward)
-            lasts.append(last)
-            outputs.append(ys)
-        y = gb.stack(outputs, 1)
-        finals = [gb.stack(parts, layout) for parts in zip(*lasts, strict=True)]
-        return tuple(n.astype(x.dtype) for n in [gb.moveaxis(y, 2, 0) if layout else y, *finals])
+        shares = w.multiplier(i)(xs, _ALL) + biases[i, :width]
+        start = tuple(state[i] for state in initial)
+        last, ys = _sweep(partial(step, cell), shares, start, lengths, backward)
+        lasts.append(last)
+        outputs.append(ys)
+    y = gb.stack(outputs, 1)
+    finals = [gb.stack(parts, layout) for parts in zip(*lasts, strict=True)]
+    return tuple(n.astype(x.dtype) for n in [gb.moveaxis(y, 2, 0) if layout else y, *finals])
 
 
-_register("RNN", _Cell.rnn, 1, ["Tanh"])
-_register("GRU", _Cell.gru, 1, ["Sigmoid", "Tanh"])
-_register("LSTM", _Cell.lstm, 2, ["Sigmoid", "Tanh", "Tanh"])
+def _convert(kind: str) -> Callable[..., tuple[Node, ...]]:
+    def convert(
+        ctx: Context, x: Node, w: Node, r: Node, *rest: Node | None, **attrs: Unpack[Attributes]
+    ) -> tuple[Node, ...]:
+        return layer(ctx, kind, x, _Floats(w), _Floats(r), *rest, **attrs)
+
+    return convert
+
+
+for _kind in _KINDS:
+    converter(_kind, since=7, **CHOICES)(_convert(_kind))

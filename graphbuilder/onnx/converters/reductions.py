@@ -9,9 +9,10 @@ from typing import Any
 import graphbuilder as gb
 from graphbuilder import Node
 from graphbuilder.core.dim import same
-from graphbuilder.core.dtypes import FLOAT, HALF, accumulator
+from graphbuilder.core.dtypes import FLOAT, accumulator
 from graphbuilder.core.shape import as_axis
 from graphbuilder.onnx.context import Context
+from graphbuilder.onnx.precision import in_float32
 from graphbuilder.onnx.table import converter
 
 
@@ -46,7 +47,7 @@ def _reducing(function: Callable[..., Node]) -> Callable[..., Node]:
             x, listed if listed or noop_with_empty_axes else None, keepdims=bool(keepdims)
         )
 
-    return convert
+    return in_float32(convert)
 
 
 def _locating(function: Callable[..., Node]) -> Callable[..., Node]:
@@ -71,14 +72,6 @@ def _accumulating(function: Callable[..., Node], identity: int) -> Callable[...,
     return convert
 
 
-def _softmax(x: Node, axis: int) -> Node:
-    """ONNX defines it in steps, so half precision rounds after each, where ours rounds once."""
-    if x.dtype not in HALF:
-        return gb.nn.softmax(x, axis)
-    weights = gb.exp(x - x.max(axis, keepdims=True))
-    return weights / weights.sum(axis, keepdims=True)
-
-
 def _hardmax(x: Node, axis: int) -> Node:
     if same(x.size, 0):
         return x
@@ -87,10 +80,12 @@ def _hardmax(x: Node, axis: int) -> Node:
 
 def _register_softmax(name: str, function: Callable[[Node, int], Node]) -> None:
     @converter(name, since=13)
+    @in_float32
     def along_an_axis(ctx: Context, x: Node, *, axis: int = -1) -> Node:
         return function(x, axis)
 
     @converter(name)
+    @in_float32
     def over_the_trailing_axes(ctx: Context, x: Node, *, axis: int = 1) -> Node:
         first = as_axis(axis, x.ndim)
         return function(x.reshape(*x.shape[:first], math.prod(x.shape[first:])), -1).reshape(
@@ -104,7 +99,7 @@ converter("ArgMax")(_locating(gb.argmax))
 converter("ArgMin")(_locating(gb.argmin))
 converter("CumSum")(_accumulating(gb.cumsum, 0))
 converter("CumProd")(_accumulating(gb.cumprod, 1))
-_register_softmax("Softmax", _softmax)
+_register_softmax("Softmax", gb.nn.softmax)
 _register_softmax("LogSoftmax", gb.nn.log_softmax)
 _register_softmax("Hardmax", _hardmax)
 
@@ -113,6 +108,14 @@ _register_softmax("Hardmax", _hardmax)
 def top_k(
     ctx: Context, x: Node, k: Any, *, axis: int = -1, largest: int = 1, sorted: int = 1
 ) -> tuple[Node, Node]:
-    keys = x if largest else -x if x.dtype in FLOAT else ~x
-    _, indices = gb.top_k(keys, ctx.size(k), axis)
+    count = ctx.size(k)
+    if largest or x.dtype not in FLOAT:
+        indices = gb.top_k(x if largest else ~x, count, axis)[1]
+    else:  # NaN is the largest either way, and only the slower sort can put it last
+        first = (slice(None),) * as_axis(axis, x.ndim) + (slice(count),)
+        indices = gb.cond(
+            gb.isnan(x).any(),
+            lambda: gb.argsort(x, axis)[first],
+            lambda: gb.top_k(-x, count, axis)[1],
+        )
     return gb.take_along_axis(x, indices, axis), indices

@@ -16,7 +16,9 @@ from graphbuilder.onnx.context import Context
 from graphbuilder.onnx.converters.convolution import kernel_of
 from graphbuilder.onnx.converters.interpolation import cubic_far, cubic_near
 from graphbuilder.onnx.converters.windows import Window
+from graphbuilder.onnx.precision import in_float32
 from graphbuilder.onnx.table import converter
+from graphbuilder.passes.composites import quotient
 
 #: Along one axis, the elements that make up a sample: whole places, as floats, and their weights.
 Taps = list[tuple[Node, Node]]
@@ -101,6 +103,40 @@ def grid_sample(
     return gb.moveaxis(functools.reduce(gb.add, terms), -1, 1).astype(x.dtype)
 
 
+def _check_images(ctx: Context, x: Node, numbers: Node) -> None:
+    ctx.check_range(numbers, 0, x.shape[0], "index", f"is out of range for the batch {x.shape}")
+
+
+@converter("MaxRoiPool")
+@in_float32
+def max_roi_pool(
+    ctx: Context, x: Node, rois: Node, *, pooled_shape: list[int], spatial_scale: float = 1.0
+) -> Node:
+    """A region is an image's number and two corners, which count as inside."""
+    numbers, corners = rois[:, 0].astype(gb.int64), rois[:, 1:] * spatial_scale
+    _check_images(ctx, x, numbers)
+
+    def bins(axis: int, first: Node, last: Node) -> Node:
+        """Whether each `[bin, place]` belongs together."""
+        count, places = (
+            pooled_shape[axis],
+            ctx.builder.iota(gb.Shape(x.dtype, (x.shape[2 + axis],))),
+        )
+        extent = gb.maximum(last - first + 1, 1)
+        edges = np.arange(count + 1, dtype=x.dtype)[:, None] * quotient(extent, count)
+        return (places >= gb.floor(edges[:-1]) + first) & (places < gb.ceil(edges[1:]) + first)
+
+    def pool(_: None, region: tuple[Node, Node]) -> tuple[None, Node]:
+        left, top, right, bottom = gb.copysign(gb.floor(abs(region[1]) + 0.5), region[1])
+        rows, columns = bins(0, top, bottom), bins(1, left, right)
+        strips = gb.where(rows[:, :, None], x[region[0]][:, None], -math.inf).max(2)
+        cells = gb.where(columns, strips[:, :, None], -math.inf).max(3)
+        return None, gb.where(rows.any(1)[:, None] & columns.any(1), cells, 0)
+
+    y: Node = gb.scan(pool, None, (numbers, corners))[1]
+    return y
+
+
 @converter(
     "RoiAlign",
     mode=("avg", "max"),
@@ -121,6 +157,7 @@ def roi_align(
 ) -> Node:
     """A bin's number of samples may depend on its region, so a loop takes one from every bin."""
     dtype, bins = accumulator(x.dtype), (output_height, output_width)
+    _check_images(ctx, x, batch_indices)
     images, which = gb.moveaxis(x.astype(dtype), 1, -1), batch_indices[:, None, None]
     corners = rois.astype(dtype) * spatial_scale
     starts, extents = corners[:, 1::-1], corners[:, :1:-1] - corners[:, 1::-1]

@@ -51,7 +51,10 @@ def erase(ctx: Context, items: list[Node], position: Node | None = None) -> list
 @converter("SequenceMap")
 def map_(ctx: Context, items: list[Node], *others: Any, body: Subgraph) -> tuple[list[Node], ...]:
     columns = [other if isinstance(other, list) else [other] * len(items) for other in others]
-    rows = [body(*row) for row in zip(items, *columns, strict=True)]
+    rows = [
+        body.run(*row, step=ctx.builder.constant(i))
+        for i, row in enumerate(zip(items, *columns, strict=True))
+    ]
     return tuple([row[i] for row in rows] for i in range(ctx.outputs))
 
 

@@ -9,7 +9,6 @@ import numpy as np
 import graphbuilder as gb
 from graphbuilder import Node
 from graphbuilder.core.dim import larger
-from graphbuilder.core.dtypes import accumulator
 from graphbuilder.core.shape import as_axis
 from graphbuilder.onnx.context import Context
 from graphbuilder.onnx.table import converter
@@ -17,9 +16,10 @@ from graphbuilder.onnx.tensors import dtype_of
 
 
 def _numbers(x: Node) -> Node:
+    """In float64. In float32, bins that should be small would hold only rounding errors."""
     if x.shape[-1] not in (1, 2):
         raise gb.ShapeError(f"the last axis of the signal {x.shape} must have 1 or 2 elements")
-    wide = x.astype(accumulator(x.dtype))
+    wide = x.astype(gb.float64)
     return wide[..., 0] if x.shape[-1] == 1 else gb.complex(wide[..., 0], wide[..., 1])
 
 
@@ -40,8 +40,7 @@ def dft(
     default = 1 if ctx.version < 20 else -2
     number = as_axis(default if axis is None else ctx.item(axis), x.ndim)
     length = None if dft_length is None else ctx.item(dft_length)
-    # ONNX's test data holds the forward transform to float64 and the inverse to the input's type.
-    signal = _numbers(x if inverse else x.astype(gb.float64))
+    signal = _numbers(x)
     if inverse and onesided:
         return gb.fft.irfft(signal, length, number)[..., None].astype(x.dtype)
     transform = gb.fft.ifft if inverse else gb.fft.rfft if onesided else gb.fft.fft

@@ -11,7 +11,7 @@ from graphbuilder.core.dtypes import Array
 from graphbuilder.core.errors import ShapeError
 from graphbuilder.ops.windows import same_padding
 
-AUTO_PADS = ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
+AUTO_PADS = ("NOTSET", "", "VALID", "SAME_UPPER", "SAME_LOWER")
 
 Pair = tuple[int, int]
 
@@ -52,7 +52,7 @@ class Window:
         return Window(self.sizes, self.strides, self.dilations, padding)
 
     def auto_padded(self, lengths: Sequence[int], auto_pad: str) -> Window:
-        if auto_pad == "NOTSET":
+        if auto_pad in ("NOTSET", ""):
             return self
         if auto_pad == "VALID":
             return self.padded([(0, 0)] * len(lengths))

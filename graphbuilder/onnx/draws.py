@@ -1,0 +1,44 @@
+"""Keys for a model's random nodes: fresh for each node, each step of a loop and each run."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from graphbuilder.core.dtypes import Array, uint32
+from graphbuilder.core.node import Node
+from graphbuilder.ops import prng
+
+#: The name under which a run's keys join its feeds. No input can have it.
+KEYS = ""
+
+
+def keys_of_runs() -> Iterator[Array]:
+    """For each run: a key from the system, and for nodes with a `seed` one that counts the runs."""
+    return map(_keys, itertools.count())
+
+
+def _keys(run: int) -> Array:
+    return np.stack([np.frombuffer(os.urandom(8), uint32), prng.key(run)])
+
+
+def key_for(
+    keys: Callable[[], Node], place: Sequence[tuple[str, int] | Node], seed: float | None
+) -> Node:
+    """The key of the node at a place: the nodes that enclose it, and the steps of their loops.
+
+    It depends on nothing else, since a body may be converted more than once.
+    """
+    if seed is None:
+        words = [part for part in place if isinstance(part, tuple)]
+        key = prng.fold_in(keys()[0], np.uint32(zlib.crc32(repr(words).encode())))
+    else:
+        key = prng.fold_in(keys()[1], np.float32(seed).view(uint32))
+    for part in place:
+        if isinstance(part, Node):
+            key = prng.fold_in(key, part)
+    return key
