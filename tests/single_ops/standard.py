@@ -359,6 +359,8 @@ def conv_transpose(c):
         c.plain(4, 2, *named["kernel_shape"]),
         None if named["strides"] is None else c.maybe(named["strides"] - 1),
     )
+    if named["strides"] is not None and (named["strides"] > named["kernel_shape"]).any():
+        named["auto_pad"] = None  # with SAME, ONNX Runtime's output is shorter than ONNX says
     inputs = [c.plain(1, 4, *lengths), w, c.maybe(c.plain(2 * group))]
     return inputs, {**named, "group": group, "output_padding": extra}
 

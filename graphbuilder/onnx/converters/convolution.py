@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from itertools import chain
 from typing import TypedDict
 
 import numpy as np
@@ -60,6 +61,24 @@ def conv(
     )
 
 
+def _by_phases(x: Node, weight: Node, bias: Node | None, strides: list[int]) -> Node:
+    """The whole transposed convolution, with its channels last, if strides divide the kernel.
+
+    Each place within a stride gets channels of its own in a plain one, which multiplies no gaps.
+    """
+    (inputs, outputs, *sizes), rank = weight.shape, len(strides)
+    taps = [size // step for size, step in zip(sizes, strides, strict=True)]
+    split = weight.reshape(inputs, outputs, *chain(*zip(taps, strides, strict=True)))
+    order = *range(3, split.ndim, 2), 1, 0, *range(2, split.ndim, 2)
+    kernel = split.transpose(order).reshape(math.prod(strides) * outputs, inputs, *taps)
+    biases = None if bias is None else gb.tile(bias, math.prod(strides))
+    y = gb.nn.conv(x, gb.flip(kernel, range(2, 2 + rank)), biases, padding=[(n - 1, n - 1) for n in taps])
+    batch, _, *counts = y.shape
+    y = gb.moveaxis(y, 1, -1).reshape(batch, *counts, *strides, outputs)
+    y = y.transpose(0, *chain(*((i, rank + i) for i in range(1, 1 + rank))), y.ndim - 1)
+    return y.reshape(batch, *[n * step for n, step in zip(counts, strides, strict=True)], outputs)
+
+
 @converter("ConvTranspose", auto_pad=AUTO_PADS)
 @in_float32
 def conv_transpose(
@@ -83,13 +102,20 @@ def conv_transpose(
     if not output_shape and auto_pad.startswith("SAME"):
         output_shape = [n * stride for n, stride in zip(lengths, window.strides, strict=True)]
     if output_shape:
-        axes = zip(window.covered(lengths), extra, output_shape[-len(lengths) :], strict=True)
-        totals = [covered + more - wanted for covered, more, wanted in axes]
+        ends = zip(window.covered(lengths), extra, output_shape[-len(lengths) :], strict=True)
+        totals = [covered + more - wanted for covered, more, wanted in ends]
         # An output that is longer than the windows reach grows at its end.
         padding = [
             halves(total, lower=auto_pad != "SAME_UPPER") if total > 0 else (0, total)
             for total in totals
         ]
+    axes = list(zip(window.sizes, window.strides, lengths, strict=True))
+    is_plain = group == 1 and window.spans == window.sizes and max(window.strides) > 1
+    crops = [(-low, more - high) for (low, high), more in zip(padding, extra, strict=True)]
+    is_plain = is_plain and ctx.has_sizes and all(width <= 0 for width in chain(*crops))
+    if is_plain and all(size % step == 0 < n for size, step, n in axes):
+        y = _by_phases(x, weight, bias, window.strides)
+        return gb.moveaxis(gb.pad(y, [(0, 0), *crops, (0, 0)]), -1, 1)
     return gb.nn.conv_transpose(
         x,
         weight,

@@ -19,7 +19,7 @@ def product(ctx: Context, a: Node, b: Node, transposed: bool = False) -> Node:
     if not transposed and (on_codes := ctx.products.get(value_of(b))):
         return on_codes(a)
     if b.dtype in HALF and b.ndim == 2 and a.dtype == gb.float32:
-        return gb.nn.quantized_matmul(a, b, format="rows" if transposed else "columns")
+        return gb.nn.quantized_matmul(a, b if transposed else b.T)
     b = ctx.precision.widened(b)
     return gb.dot_general(a, b, (((a.ndim - 1,), (1,)), ((), ()))) if transposed else a @ b
 

@@ -231,7 +231,8 @@ def qlinear_conv(
     **window: Unpack[ConvAttributes],
 ) -> Node:
     y = conv_integer(ctx, x, w, x_zero, w_zero, **window)
+    y = y.astype(gb.float32)
     if bias is not None:
-        y = y + _spread(bias, y, 1)
+        y = y + _spread(bias.astype(y.dtype), y, 1)
     factor = x_scale.reshape(()) * _spread(w_scale, y, 1) / y_scale.reshape(())
-    return rounded(y.astype(gb.float32) * factor, y_zero.reshape(()), y_zero.dtype)
+    return rounded(y * factor, y_zero.reshape(()), y_zero.dtype)

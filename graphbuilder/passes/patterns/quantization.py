@@ -10,7 +10,7 @@ from graphbuilder.core.node import Node
 from graphbuilder.core.shape import Dims
 from graphbuilder.nn.quantized import CODES, quantized_matmul_p
 from graphbuilder.ops.define import full
-from graphbuilder.ops.layout import zeros_like
+from graphbuilder.ops.layout import ones_like, zeros_like
 from graphbuilder.passes.composites import coded_convolution_p, quantize_p
 from graphbuilder.passes.patterns.matching import WIDE, constant_of, number_of
 from graphbuilder.passes.rewriter import Rules, after, same_value, source
@@ -22,14 +22,22 @@ def _quantize(whole: Node, *, dtype: DType) -> Node | None:
         return None
     shift = source(whole, "add")
     rounding = source(shift.operands[0] if shift else whole, "round")
-    division = rounding and source(rounding.operands[0], "divide")
+    if not rounding:
+        return None
+    x, scale = _quotient(steps := rounding.operands[0]) or (steps, ones_like(steps))
+    return quantize_p(x, scale, shift.operands[1] if shift else zeros_like(x), dtype=dtype)
+
+
+def _quotient(steps: Node) -> tuple[Node, Node] | None:
+    """The operands of `composites.quotient`."""
+    division = source(steps, "divide")
     if not division or not (choice := source(division.operands[1], "where")):
         return None
     x, (test, same_x, scale) = division.operands[0], choice.operands
     comparison = source(test, "not_equal")
     if not comparison or not all(same_value(x, y) for y in (same_x, *comparison.operands)):
         return None
-    return quantize_p(x, scale, shift.operands[1] if shift else zeros_like(x), dtype=dtype)
+    return x, scale
 
 
 class _Coded(NamedTuple):
