@@ -32,7 +32,11 @@ class Axes:
         """An int or an expression for each axis of this call, and of as many others as can be."""
         if sizes not in self._seen:
             self._seen.append(sizes)
-        self._varied.update(i for i, size in enumerate(sizes) if size != self._seen[0][i])
+        for i in range(len(sizes)):
+            seen = {x[i] for x in self._seen}
+            # An encoder's cache is empty at first, and then keeps one length.
+            if len(seen - {0} if max(seen) > _LONG else seen) > 1:
+                self._varied.add(i)
         groups: dict[tuple[str | int, Dims], list[int]] = {}
         for i, label in enumerate(self._labels):
             if not isinstance(label, int):  # a name is a hint, which the sizes must bear out

@@ -172,7 +172,8 @@ class Specializer:
         computation = Computation(self.model.name, list(names.values()), whole)
         executable = self.backend.compile(computation, **fixed)
         if isinstance(executable, NamedExecutable):
-            executable.buckets.update(dict.fromkeys(_growing(graph), _cache_bucket))
+            executable.growing = set(_growing(graph))
+            executable.buckets.update(dict.fromkeys(executable.growing, _cache_bucket))
         executable = bound(executable, [weights[x] for x in used], len(told) + len(inputs))
         return Stage(guards, executable, told, inputs, graph.outputs, cut)
 
@@ -208,5 +209,5 @@ def _growing(graph: Graph) -> Collection[str]:
 
 
 def _cache_bucket(size: int) -> int:
-    """A cache passes through every length, so it takes few buckets."""
-    return max(1 << (size - 1).bit_length(), _LEAST_CACHE)
+    """A cache passes through every length, so it takes few buckets. One more fills the room."""
+    return max(1 << size.bit_length(), _LEAST_CACHE) - 1

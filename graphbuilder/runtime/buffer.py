@@ -47,6 +47,7 @@ class Buffer(ReadsAsNumbers):
         "_layouts",
         "_lent",
         "_restore",
+        "_whole",
         "_writable",
         "device",
         "shape",
@@ -55,6 +56,8 @@ class Buffer(ReadsAsNumbers):
     _fate: str
     #: For a fixed buffer that has given up its handle for a layout: makes a handle from that.
     _restore: Callable[[], Any]
+    #: Only an `Uncut` has it.
+    _whole: Buffer
 
     def __init__(self, handle: Any, shape: Shape, device: Device) -> None:
         self._handle = handle
@@ -241,6 +244,42 @@ class Buffer(ReadsAsNumbers):
         for name, value in {"_layouts": None, **fields}.items():
             setattr(self, name, value)
         self._exposed = self._writable = self._lent = False
+
+
+class Uncut(Buffer):
+    """The start of a padded result. It is cut out, and becomes a plain buffer, when first used.
+
+    A cache that goes straight into the next call is thus never copied on the host.
+    """
+
+    __slots__ = ()
+
+    def __init__(self, whole: Buffer, shape: Shape) -> None:
+        super().__init__(None, shape, whole.device)
+        self._whole = whole
+        del self._handle
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "_handle" and (whole := whole_of(self)) is not None:
+            backend = self.device.backend
+            part = backend.read(live(whole))[tuple(map(slice, self.shape))]
+            handle = backend.upload(np.ascontiguousarray(part), self.device)
+            with HANDOVER:
+                if whole_of(self) is not None:
+                    self._handle, self.__class__ = handle, Buffer  # type: ignore[assignment]
+                    del self._whole
+        return object.__getattribute__(self, name)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return self.block_until_ready().__reduce_ex__(protocol)
+
+    def __copy__(self) -> Any:
+        return self.block_until_ready().__copy__()
+
+
+def whole_of(buffer: Buffer) -> Buffer | None:
+    """The padded result that a buffer is the start of, until that has been cut out."""
+    return getattr(buffer, "_whole", None)
 
 
 def place_of(buffer: Buffer) -> str:

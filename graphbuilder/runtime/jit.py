@@ -24,7 +24,7 @@ from graphbuilder.core.sharding import Sharding
 from graphbuilder.core.tree import Structure, flatten, unflatten
 from graphbuilder.ops.define import as_node, is_weak
 from graphbuilder.runtime.backend import Backend
-from graphbuilder.runtime.buffer import Buffer
+from graphbuilder.runtime.buffer import Buffer, Uncut
 from graphbuilder.runtime.executable import Executable
 from graphbuilder.runtime.jit_dims import Leaf, NamedAxes
 from graphbuilder.runtime.registry import get_backend
@@ -130,7 +130,7 @@ def jit(
         inputs = []
         for leaf in leaves:
             kind = type(leaf)
-            if kind is Buffer:
+            if kind is Buffer or kind is Uncut:
                 specs.append((leaf.shape, False, None, leaf.fixed))
             elif kind is float:
                 specs.append(_FLOAT)

@@ -11,7 +11,7 @@ from graphbuilder.core.dtypes import Array
 from graphbuilder.core.memory import require_memory
 from graphbuilder.core.shape import Dims, Shape
 from graphbuilder.passes.padding import poisons
-from graphbuilder.runtime.buffer import Buffer, live, reading
+from graphbuilder.runtime.buffer import Buffer, Uncut, reading, whole_of
 
 
 def with_margin(value: Buffer | Array, dims: Dims, poisoned: bool) -> Buffer | Array:
@@ -27,9 +27,10 @@ def with_margin(value: Buffer | Array, dims: Dims, poisoned: bool) -> Buffer | A
     if isinstance(value, Buffer):
 
         def copy(handle: Any) -> None:
-            result[part] = value.device.backend.read(handle)
+            result[part] = value.device.backend.read(handle)[part]
 
-        reading(value, copy)
+        whole = whole_of(value)
+        reading(value if whole is None else whole, copy)
     else:
         result[part] = value
     return result
@@ -37,8 +38,4 @@ def with_margin(value: Buffer | Array, dims: Dims, poisoned: bool) -> Buffer | A
 
 def without_margin(result: Buffer, shape: Shape) -> Buffer:
     """The real part of a padded result."""
-    if result.shape == shape:
-        return result
-    device = result.device
-    part = device.backend.read(live(result))[tuple(map(slice, shape))]
-    return Buffer(device.backend.upload(np.ascontiguousarray(part), device), shape, device)
+    return result if result.shape == shape else Uncut(result, shape)

@@ -37,7 +37,7 @@ from graphbuilder.core.specialize import (
     specialized,
 )
 from graphbuilder.passes.padding import exact_dims, padded
-from graphbuilder.runtime.buffer import Buffer, check_alive, end
+from graphbuilder.runtime.buffer import Buffer, check_alive, end, whole_of
 from graphbuilder.runtime.device import Device
 from graphbuilder.runtime.executable import Executable, Program, bound
 from graphbuilder.runtime.margins import with_margin, without_margin
@@ -98,6 +98,8 @@ class NamedExecutable(Executable):
         }
         #: How each Dim's sizes are rounded up. An entry may be replaced before the first call.
         self.buckets = dict.fromkeys(self._names, bucket or backend.bucket)
+        #: The Dims whose parameters get room for one more, as a result that appends to one has.
+        self.growing: Collection[str] = ()
         self._calls: dict[tuple[Dims, ...], _Call] = {}
         self._variants: OnceCache[Executable] = OnceCache(MAX_VARIANTS)
         self.compilations, self._counting = 0, threading.Lock()
@@ -113,7 +115,11 @@ class NamedExecutable(Executable):
             return self(*args)
         for position in self._named:
             dims = variant.parameters[position].shape.dims
-            values[position] = with_margin(values[position], dims, self._poisoned)
+            whole = whole_of(values[position])
+            if whole is not None and whole.shape == dims and position not in self._donated:
+                values[position] = whole
+            else:
+                values[position] = with_margin(values[position], dims, self._poisoned)
         results = variant(*values, *call.sizes)
         for position, fate in self._donated.items():
             if isinstance(args[position], Buffer):
@@ -167,7 +173,8 @@ class NamedExecutable(Executable):
         name, shape = self.parameters[position]
         try:
             if isinstance(arg, Buffer):
-                check_alive(arg)
+                if whole_of(arg) is None:
+                    check_alive(arg)
                 self._check_place(position, arg)
                 if arg.fixed and position in self._donated:
                     raise InvalidBufferError("cannot donate a fixed buffer")
@@ -228,7 +235,7 @@ class NamedExecutable(Executable):
         names = self._parameter_names.copy()
         donated = [names[position] for position in self._donated]
         if rest := tuple(entry for entry in ranges if entry[0] not in exact):
-            graph = padded(graph, rest, self._poisoned)
+            graph = padded(graph, rest, self._poisoned, self.growing)
             names.append(max(names, key=len) + " sizes")  # unlike any other name
         backend = self.device.backend
         variant = backend.compile(

@@ -1,5 +1,6 @@
 """Executables for computations with Dims."""
 
+import copy
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -210,3 +211,46 @@ def test_a_bucket_must_hold_its_size():
 
     with pytest.raises(gb.BackendError, match="bucket of 3"):
         Short().compile(built(gb.sum, x=n))([1, 2, 3])
+
+
+def uncut_result(backend):
+    n = gb.Dim("n")
+    b = gb.Builder()
+    computation = b.build(b.parameter("x", gb.Shape(gb.float32, (n,))) + 1)
+    executables = [backend.compile(computation, donate) for donate in ((), ["x"])]
+    return *executables, executables[0](np.zeros(37, np.float32))
+
+
+def test_a_padded_result_goes_into_the_next_call_as_it_is(backend, monkeypatch):
+    step, _, x = uncut_result(backend)
+    with monkeypatch.context() as patch:
+        patch.setattr(backend, "read", None)
+        y = step(step(x))
+    assert (x.to_numpy().tolist(), y.to_numpy().tolist()) == ([1] * 37, [3] * 37)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        copy.copy,
+        copy.deepcopy,
+        gb.Buffer.fix,
+        np.from_dlpack,
+        np.asarray,
+        gb.Buffer.block_until_ready,
+    ],
+)
+def test_a_padded_result_is_a_buffer_like_any_other(backend, use):
+    assert np.asarray(use(uncut_result(backend)[2])).tolist() == [1] * 37
+
+
+def test_a_padded_result_can_be_written_to_donated_and_deleted():
+    step, donating, x = uncut_result(gb.get_backend("simple"))
+    np.from_dlpack(x)[0] = 5
+    y = step(x)
+    z = donating(y)
+    assert step(z).to_numpy().tolist() == [8] + [4] * 36
+    z.delete()
+    for buffer, fate in (y, "donated"), (z, "deleted"):
+        with pytest.raises(gb.InvalidBufferError, match=fate):
+            step(buffer)

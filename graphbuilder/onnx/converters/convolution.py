@@ -72,7 +72,9 @@ def _by_phases(x: Node, weight: Node, bias: Node | None, strides: list[int]) -> 
     order = *range(3, split.ndim, 2), 1, 0, *range(2, split.ndim, 2)
     kernel = split.transpose(order).reshape(math.prod(strides) * outputs, inputs, *taps)
     biases = None if bias is None else gb.tile(bias, math.prod(strides))
-    y = gb.nn.conv(x, gb.flip(kernel, range(2, 2 + rank)), biases, padding=[(n - 1, n - 1) for n in taps])
+    y = gb.nn.conv(
+        x, gb.flip(kernel, range(2, 2 + rank)), biases, padding=[(n - 1, n - 1) for n in taps]
+    )
     batch, _, *counts = y.shape
     y = gb.moveaxis(y, 1, -1).reshape(batch, *counts, *strides, outputs)
     y = y.transpose(0, *chain(*((i, rank + i) for i in range(1, 1 + rank))), y.ndim - 1)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from graphbuilder.core.bounds import Ranges
 from graphbuilder.core.builder import Builder
+from graphbuilder.core.dim import Dim
 from graphbuilder.core.dtypes import accumulator, int64
 from graphbuilder.core.ir import Graph, Op
 from graphbuilder.core.nesting import within_stack
@@ -24,11 +25,20 @@ _DEAR = frozenset(
 
 
 @within_stack()
-def padded(graph: Graph, ranges: Ranges, poisoned: bool = False) -> Graph:
-    """The static graph for these ranges. Its last parameter has their true sizes, in order."""
+def padded(
+    graph: Graph, ranges: Ranges, poisoned: bool = False, growing: Collection[str] = ()
+) -> Graph:
+    """The static graph for these ranges. Its last parameter has their true sizes, in order.
+
+    An axis of a parameter that is one of the `growing` Dims has room for one more.
+    """
+
+    def room(size: int) -> int:
+        return most_of(size, ranges) + (type(size) is Dim and str(size) in growing)
+
     builder = Builder("padded")
     arguments = [
-        builder.parameter(f"x{i}", shape_of(x.dtype, tuple(most_of(size, ranges) for size in x)))
+        builder.parameter(f"x{i}", shape_of(x.dtype, tuple(map(room, x))))
         for i, x in enumerate(graph.parameter_shapes)
     ]
     sizes = builder.parameter("sizes", shape_of(int64, (len(ranges),)))
