@@ -1,4 +1,4 @@
-"""Rewrites the op table at the end of docs/onnx.md from the converters and ONNX's own schemas."""
+"""Rewrites the op table of docs/onnx-ops.md from the converters and ONNX's own schemas."""
 
 from pathlib import Path
 
@@ -7,7 +7,7 @@ import onnx
 from graphbuilder.onnx.functions import has_body
 from graphbuilder.onnx.table import CONVERTERS
 
-PAGE = Path(__file__).parent.parent / "docs" / "onnx.md"
+PAGE = Path(__file__).parent.parent / "docs" / "onnx-ops.md"
 HEADING = "## Op table\n"
 
 
@@ -15,6 +15,7 @@ def converted() -> dict[str, list[str]]:
     families: dict[str, list[str]] = {}
     for (domain, op_type), versions in sorted(CONVERTERS.items()):
         family = versions[0].function.__module__.split(".")[-1].capitalize()
+        family = family if domain or onnx.defs.has(op_type) else "Only in ONNX Runtime"
         families.setdefault(domain or family, []).append(op_type)
     return dict(sorted(families.items()))
 
@@ -23,12 +24,11 @@ def render() -> str:
     rows = converted()
     standard = [s for s in onnx.defs.get_all_schemas() if not s.domain]
     others = [s for s in standard if ("", s.name) not in CONVERTERS]
-    # Bernoulli has a body, but it needs a random op.
-    expanded = {s.name for s in others if has_body(s)} - {"Bernoulli"}
+    expanded = {s.name for s in others if has_body(s)}
     rows["From ONNX's function body"] = sorted(expanded)
     rows["**Not supported**"] = sorted({s.name for s in others} - expanded)
     lines = [f"| {title} | {', '.join(names)} |" for title, names in rows.items()]
-    note = f"The standard domain as of onnx {onnx.__version__}. No other domain is supported."
+    note = f"The standard domain as of onnx {onnx.__version__}, and ONNX Runtime's `com.microsoft`."
     return "\n".join([HEADING, note, "", "| Family | Ops |", "|---|---|", *lines, ""])
 
 

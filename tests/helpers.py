@@ -56,10 +56,10 @@ def assert_close(actual, expected, tolerance=1e-5):
     np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance)
 
 
-def require_hub(name):
+def require_hub(name, file="config.json"):
     """Skips the test if the model is not cached and the hub cannot be reached."""
     try:
-        huggingface_hub.hf_hub_download(name, "config.json")
+        huggingface_hub.hf_hub_download(name, file)
     except huggingface_hub.errors.LocalEntryNotFoundError:
         pytest.skip(f"{name} is not cached and the Hugging Face hub cannot be reached")
 

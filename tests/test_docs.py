@@ -22,6 +22,8 @@ def run_script(script, folder):
     source = script.read_text()
     for model in set(re.findall(r'"((?:HuggingFaceTB|Xenova)/[\w.-]+)"', source)):
         require_hub(model)
+    for voice in re.findall(r'"(rhasspy/[\w-]+)", "(.*?)"', source):
+        require_hub(*voice)
     result = subprocess.run([sys.executable, script], cwd=folder, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     return result.stdout
@@ -55,4 +57,4 @@ def test_a_reference_is_what_the_code_says(script):
 def test_the_onnx_table_lists_every_converter():
     reference = runpy.run_path(ROOT / "scripts" / "onnx_reference.py")
     for family, names in reference["converted"]().items():
-        assert f"| {family.capitalize()} | {', '.join(names)} |" in reference["PAGE"].read_text()
+        assert f"| {family} | {', '.join(names)} |" in reference["PAGE"].read_text()

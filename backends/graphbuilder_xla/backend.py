@@ -79,6 +79,12 @@ class XlaBackend(Backend):
             return self._usual_kernels
         return native.choose(*(options.get(name, own) for name, own in self._settings.items()))
 
+    def options_for_threads(self, count: int) -> Mapping[str, Any]:
+        """XLA's own code can use either one thread or all."""
+        if not self._is_plain_cpu:
+            return {}
+        return {"threads": min(count, native.MOST_THREADS), "xla_cpu_multi_thread_eigen": count > 1}
+
     def bucket(self, size: int) -> int:
         """1, 2, 4, 8, 16, and then two steps for each doubling: 24, 32, 48, 64, 96."""
         power = 1 << (size - 1).bit_length()

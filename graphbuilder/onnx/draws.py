@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import itertools
 import os
 import zlib
@@ -17,13 +18,14 @@ from graphbuilder.ops import prng
 KEYS = ""
 
 
-def keys_of_runs() -> Iterator[Array]:
-    """For each run: a key from the system, and for nodes with a `seed` one that counts the runs."""
-    return map(_keys, itertools.count())
+def keys_of_runs(seed: int | None) -> Iterator[Array]:
+    """For each run: a key that is fresh, and for nodes with a `seed` one that counts the runs."""
 
+    def keys(run: int) -> Array:
+        fresh = os.urandom(8) if seed is None else hashlib.sha256(b"%d %d" % (seed, run)).digest()
+        return np.stack([np.frombuffer(fresh, uint32, 2), prng.key(run)])
 
-def _keys(run: int) -> Array:
-    return np.stack([np.frombuffer(os.urandom(8), uint32), prng.key(run)])
+    return map(keys, itertools.count())
 
 
 def key_for(

@@ -9,6 +9,7 @@ from graphbuilder.core.arguments import as_list
 from graphbuilder.core.dtypes import DType
 from graphbuilder.core.errors import ArgumentError, DTypeError, GraphBuilderError, ShapeError
 from graphbuilder.core.shape import Shape, show
+from graphbuilder.onnx.interface.values import unwrapped
 from graphbuilder.onnx.model import Declaration, Model
 
 
@@ -23,11 +24,11 @@ def checked_feeds(
     required = [arg.name for arg in model.required_inputs if not arg.type.startswith("optional")]
     if unknown := [name for name in feeds if name not in model.inputs]:
         raise ArgumentError(f"the model has no input {unknown[0]!r}; it takes {required}")
-    if missing := [name for name in required if feeds.get(name) is None]:
+    if missing := [name for name in required if unwrapped(feeds.get(name)) is None]:
         raise ArgumentError(f"the feeds lack {', '.join(map(repr, missing))}; it takes {required}")
     result = {}
     for name, declared in model.inputs.items():
-        if (value := feeds.get(name)) is None:
+        if (value := unwrapped(feeds.get(name))) is None:
             continue
         try:
             if "seq(" in declared.arg.type:

@@ -26,6 +26,19 @@ class NodeArg:
     shape: list[int | str | None]
 
 
+@dataclass(frozen=True)
+class ModelMetadata:
+    """What a model says of itself, as ONNX Runtime gives it."""
+
+    producer_name: str
+    graph_name: str
+    graph_description: str
+    domain: str
+    description: str
+    version: int
+    custom_metadata_map: dict[str, str]
+
+
 class Declaration(NamedTuple):
     """What a model says of one of its inputs or outputs."""
 
@@ -82,6 +95,7 @@ class Body:
 @dataclass
 class Model:
     name: str
+    metadata: ModelMetadata
     body: Body
     inputs: dict[str, Declaration]
     outputs: dict[str, Declaration]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import os
+import shutil
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -14,17 +15,29 @@ from google.protobuf.message import DecodeError
 from onnx import AttributeProto
 
 from graphbuilder.core.dtypes import Array
-from graphbuilder.core.errors import ArgumentError, FormatError
-from graphbuilder.core.files import as_path, model_file_error, opened
-from graphbuilder.onnx.model import Body, Call, Declaration, Model, NodeArg, Reference, canonical
+from graphbuilder.core.errors import ArgumentError, FormatError, UnsupportedError
+from graphbuilder.core.files import as_path, model_file_error, opened, replacing
+from graphbuilder.core.shape import Shape
+from graphbuilder.onnx.interface.options import SessionOptions
+from graphbuilder.onnx.model import (
+    Body,
+    Call,
+    Declaration,
+    Model,
+    ModelMetadata,
+    NodeArg,
+    Reference,
+    canonical,
+)
 from graphbuilder.onnx.ordering import in_order
-from graphbuilder.onnx.tensors import DTYPES, densified, stored_tensor, type_name
+from graphbuilder.onnx.tensors import DTYPES, Tensor, densified, dtype_of, stored_tensor, type_name
 from graphbuilder.onnx.wire import without_weights
 
 ModelLike: TypeAlias = str | os.PathLike[str] | bytes | onnx.ModelProto
+_FOLDER_ENTRY = "session.model_external_initializers_file_folder_path"
 
 
-def read_model(source: ModelLike) -> Model:
+def read_model(source: ModelLike, options: SessionOptions) -> Model:
     """The model, without its external data."""
     path = Path(as_path(source)).absolute() if isinstance(source, str | os.PathLike) else None
     what = str(path or "the model")
@@ -44,13 +57,13 @@ def read_model(source: ModelLike) -> Model:
         raise ArgumentError(
             f"a model is a path, bytes or a ModelProto, not {type(source).__name__}"
         )
+    elsewhere = options.config_entries.get(_FOLDER_ENTRY)
+    folder = Path(as_path(elsewhere)).absolute() if elsewhere else path and path.parent
     if not proto.graph.output or not proto.opset_import:
         raise FormatError(
             f"{what} is not an ONNX file, or it is cut short: it has no graph or opset"
         )
-    return Reader(path and path.parent).model(
-        proto, path.stem if path else proto.graph.name, weights
-    )
+    return Reader(folder, options).model(proto, path.stem if path else proto.graph.name, weights)
 
 
 def opsets_of(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
@@ -60,8 +73,8 @@ def opsets_of(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
 class Reader:
     """Turns protos into bodies. It reads on past an unsupported type, to list them all."""
 
-    def __init__(self, folder: Path | None = None) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path | None = None, options: SessionOptions | None = None) -> None:
+        self.folder, self.options = folder, options or SessionOptions()
         self.unsupported: list[str] = []
 
     def model(self, proto: onnx.ModelProto, name: str, weights: Mapping[int, Array]) -> Model:
@@ -75,14 +88,19 @@ class Reader:
             {value.name: self._declaration(value) for value in values}
             for values in (proto.graph.input, proto.graph.output)
         )
-        return Model(name, body, inputs, outputs, functions, opsets, Counter(), self.unsupported)
+        properties = {entry.key: entry.value for entry in proto.metadata_props}
+        about = proto.producer_name, proto.graph.name, proto.graph.doc_string, proto.domain
+        metadata = ModelMetadata(*about, proto.doc_string, proto.model_version, properties)
+        return Model(
+            name, metadata, body, inputs, outputs, functions, opsets, Counter(), self.unsupported
+        )
 
     def graph(
         self, proto: onnx.GraphProto, opsets: dict[str, int], weights: Mapping[int, Array]
     ) -> Body:
         """`weights` has the bytes that were taken out of initializers, by their positions."""
         stored = [
-            (x.name, self._tensor(x, weights.get(i))) for i, x in enumerate(proto.initializer)
+            (x.name, self._initializer(x, weights.get(i))) for i, x in enumerate(proto.initializer)
         ]
         stored += [
             (sparse.values.name, self._sparse(sparse)) for sparse in proto.sparse_initializer
@@ -142,6 +160,17 @@ class Reader:
     def _tensor(self, proto: onnx.TensorProto, data: Array | None = None) -> Any:
         return stored_tensor(proto, self.folder, data) if self._supports(proto.data_type) else None
 
+    def _initializer(self, proto: onnx.TensorProto, data: Array | None) -> Any:
+        if (given := self.options.initializers.get(proto.name)) is None:
+            return self._tensor(proto, data)
+        shape, wanted = (
+            Shape(given.dtype, given.shape),
+            Shape(dtype_of(proto.data_type), proto.dims),
+        )
+        if shape != wanted:
+            raise ArgumentError(f"the initializer {proto.name!r} is {wanted}, not {shape}")
+        return Tensor(shape, given.copy().view)
+
     def _sparse(self, proto: onnx.SparseTensorProto) -> Any:
         values, indices = self._tensor(proto.values), self._tensor(proto.indices)
         return values and indices and densified(values, indices, proto.dims)
@@ -165,8 +194,22 @@ class Reader:
         dims: list[int | str | None] = [
             dim.dim_value
             if dim.HasField("dim_value") and dim.dim_value >= 0
-            else dim.dim_param or None
+            else self.options.dimensions.get(dim.dim_param, dim.dim_param or None)
             for dim in (() if "seq" in wrappers else tensor.shape.dim)
         ]
         ranked = tensor.HasField("shape") and "seq" not in wrappers
         return Declaration(NodeArg(value.name, text, dims), dtype, ranked)
+
+
+def save_as_it_is(source: ModelLike, model: Model, target: str) -> None:
+    """For programs that ask ONNX Runtime to save an optimised model, and load that later."""
+    if target.endswith(".ort") or not all(x.is_held for x in model.body.initializers.values()):
+        raise UnsupportedError("optimized_model_filepath takes no .ort file and no external data")
+    with replacing(target) as copy:
+        if isinstance(source, str | os.PathLike):
+            with opened(source) as original:
+                shutil.copyfileobj(original, copy)
+        else:
+            copy.write(
+                source.SerializeToString() if isinstance(source, onnx.ModelProto) else source
+            )

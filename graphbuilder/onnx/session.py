@@ -2,26 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import copy
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 from graphbuilder.core.arguments import as_dict
 from graphbuilder.core.builder import Builder
 from graphbuilder.core.computation import Computation
 from graphbuilder.core.dtypes import DType, uint32
 from graphbuilder.core.errors import ArgumentError, UnsupportedError
+from graphbuilder.core.files import as_path
 from graphbuilder.core.host import as_array, has_dtype
 from graphbuilder.core.node import Node, Operand
-from graphbuilder.core.shape import Shape
-from graphbuilder.core.tree import flatten, unflatten
+from graphbuilder.core.shape import Shape, as_int
+from graphbuilder.core.tree import flatten
 from graphbuilder.onnx.assumptions import Assumptions
 from graphbuilder.onnx.conversion import Conversion
 from graphbuilder.onnx.draws import KEYS, keys_of_runs
 from graphbuilder.onnx.faults import Faults
 from graphbuilder.onnx.feeds import checked_feeds, checked_outputs
-from graphbuilder.onnx.model import NodeArg
-from graphbuilder.onnx.reading import ModelLike
+from graphbuilder.onnx.interface.methods import SessionInterface
+from graphbuilder.onnx.interface.options import (
+    RunOptions,
+    SessionOptions,
+    are_session_options,
+    check_run_options,
+    copied,
+)
+from graphbuilder.onnx.interface.process import DEFAULTS
+from graphbuilder.onnx.interface.values import on_host
+from graphbuilder.onnx.model import ModelMetadata, NodeArg
+from graphbuilder.onnx.reading import ModelLike, save_as_it_is
 from graphbuilder.onnx.specialize import Specializer
 from graphbuilder.onnx.statics import Statics
 from graphbuilder.onnx.support import load
@@ -34,26 +46,45 @@ from graphbuilder.runtime.buffer import Buffer
 from graphbuilder.runtime.registry import get_backend
 
 
-class InferenceSession:
+class InferenceSession(SessionInterface):
     """A model from a path, bytes or a `ModelProto`. Inputs of similar sizes share compilations.
 
-    `providers` is accepted so that code written for ONNX Runtime runs; `backend` decides.
+    It takes ONNX Runtime's arguments too, so the second may be `SessionOptions`. `backend` decides
+    where the model runs; `providers` and the arguments after `sess_options` have no effect.
     """
 
     def __init__(
         self,
-        model: ModelLike,
-        backend: str | Backend | None = None,
-        *,
+        model: ModelLike | None = None,
+        backend: str | Backend | SessionOptions | None = None,
         providers: Sequence[Any] | None = None,
+        provider_options: Sequence[Any] | None = None,
+        *,
+        path_or_bytes: ModelLike | None = None,
+        sess_options: SessionOptions | None = None,
+        disabled_optimizers: Collection[str] | None = None,
+        enable_fallback: bool = True,
+        read_config_from_model: bool = False,
     ) -> None:
-        self._model = load(model)
+        spec: Any = backend
+        if are_session_options(backend) and sess_options is None:
+            spec, sess_options = None, cast(SessionOptions, backend)
+        source = _either(model=model, path_or_bytes=path_or_bytes)
+        self._options = options = copied(sess_options)
+        self._model = load(source, options)
         if self._model.unsupported:
             raise UnsupportedError(f"this model needs {'; '.join(self._model.unsupported)}")
-        self._keys = keys_of_runs()
+        if options.optimized_model_filepath:
+            save_as_it_is(source, self._model, as_path(options.optimized_model_filepath))
+        self._keys = keys_of_runs(DEFAULTS.seed)
         #: Computes shapes, and what depends on weights alone, while a graph is built.
-        self._host = get_backend("simple")
-        self._variants = Variants(Specializer(self._model, get_backend(backend), self._host))
+        self._host, chosen = get_backend("simple"), get_backend(spec)
+        asked = (
+            options.intra_op_num_threads if options.use_per_session_threads else DEFAULTS.threads
+        )
+        threads = as_int(asked, "intra_op_num_threads")
+        limits = chosen.options_for_threads(threads) if threads > 0 else {}
+        self._variants = Variants(Specializer(self._model, chosen, self._host, limits))
 
     @property
     def compilations(self) -> int:
@@ -62,16 +93,30 @@ class InferenceSession:
 
     def get_inputs(self) -> list[NodeArg]:
         """The inputs that have no default in the model."""
-        return self._model.required_inputs
+        return _copies(self._model.required_inputs)
+
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        """The inputs that have a default in the model."""
+        inputs, defaults = self._model.inputs, self._model.body.initializers
+        return _copies(declared.arg for name, declared in inputs.items() if name in defaults)
 
     def get_outputs(self) -> list[NodeArg]:
         """The name, shape and type of each output of the model."""
-        return [declared.arg for declared in self._model.outputs.values()]
+        return _copies(declared.arg for declared in self._model.outputs.values())
+
+    def get_modelmeta(self) -> ModelMetadata:
+        """The model's producer, description and own properties."""
+        return copy.deepcopy(self._model.metadata)
+
+    def get_session_options(self) -> SessionOptions:
+        """A copy of the options that the session was made with."""
+        return copied(self._options)
 
     def run(
         self,
         output_names: Sequence[str] | None,
         feeds: Mapping[str, Any] | None = None,
+        run_options: RunOptions | None = None,
         *,
         input_feed: Mapping[str, Any] | None = None,
     ) -> list[Any]:
@@ -81,8 +126,8 @@ class InferenceSession:
         """
         if feeds is None:
             feeds = {} if input_feed is None else as_dict(input_feed, "input_feed")
-        buffers, structure = flatten(self.run_buffers(output_names, feeds))
-        return list(unflatten(structure, [buffer.to_numpy() for buffer in buffers]))
+        check_run_options(run_options)
+        return list(map(on_host, self.run_buffers(output_names, feeds)))
 
     def run_buffers(
         self, output_names: Sequence[str] | None, feeds: Mapping[str, Any]
@@ -148,6 +193,17 @@ class InferenceSession:
             Faults(builder, active=False),
         )
         return conversion.outputs(nodes, checked_outputs(self._model, output_names))
+
+
+def _either(**named: Any) -> Any:
+    first, second = named.values()
+    if first is not None and second is not None:
+        raise ArgumentError(f"give {' or '.join(named)}, but not both")
+    return second if first is None else first
+
+
+def _copies(args: Iterable[NodeArg]) -> list[NodeArg]:
+    return [NodeArg(arg.name, arg.type, list(arg.shape)) for arg in args]
 
 
 def _as_data(value: Any, dtype: DType | None) -> Any:

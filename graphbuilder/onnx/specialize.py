@@ -56,7 +56,10 @@ class _Converted(NamedTuple):
 class Specializer:
     """It serves one thread at a time."""
 
-    def __init__(self, model: Model, backend: Backend, host: Backend) -> None:
+    def __init__(
+        self, model: Model, backend: Backend, host: Backend, options: Mapping[str, Any]
+    ) -> None:
+        self._options: dict[str, Any] = {"options": options} if options else {}
         self.model, self.backend, self.host = model, backend, host
         self._uploaded: dict[Tensor, Buffer] = {}
         #: Values computed from weights. Each lives as long as a variant uses it.
@@ -170,7 +173,7 @@ class Specializer:
         whole = Graph(parameters, graph.ops, graph.outputs)
         fixed = fixing(self.backend, [names[value] for value in used])
         computation = Computation(self.model.name, list(names.values()), whole)
-        executable = self.backend.compile(computation, **fixed)
+        executable = self.backend.compile(computation, **fixed, **self._options)
         if isinstance(executable, NamedExecutable):
             executable.growing = set(_growing(graph))
             executable.buckets.update(dict.fromkeys(executable.growing, _cache_bucket))

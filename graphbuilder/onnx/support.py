@@ -12,6 +12,7 @@ from graphbuilder.core.errors import FormatError
 from graphbuilder.onnx.converters import microsoft  # its package fills the table
 from graphbuilder.onnx.forms import form_of
 from graphbuilder.onnx.functions import fixed_body
+from graphbuilder.onnx.interface.options import SessionOptions
 from graphbuilder.onnx.model import Body, Call, Model, NodeArg, Reference
 from graphbuilder.onnx.reading import ModelLike, read_model
 from graphbuilder.onnx.table import CONVERTERS, NEWEST_OPSET, Converter, find_converter
@@ -21,9 +22,9 @@ from graphbuilder.onnx.tensors import DTYPES, type_name
 _TYPE_ATTRIBUTES = ("to", "dtype", "output_dtype", "output_datatype", "output_type", "precision")
 
 
-def load(source: ModelLike) -> Model:
+def load(source: ModelLike, options: SessionOptions) -> Model:
     """The model, with `unsupported` and `op_counts` filled in."""
-    model = read_model(source)
+    model = read_model(source, options)
     survey = _Survey(model)
     survey.body(model.body, ChainMap(), counted=True)
     for key, function in model.functions.items():
@@ -49,7 +50,7 @@ class Summary:
 
 def summarize(model: ModelLike) -> Summary:
     """Describes a model, also one that cannot run here."""
-    loaded = load(model)
+    loaded = load(model, SessionOptions())
     outputs = [declared.arg for declared in loaded.outputs.values()]
     ops = dict(loaded.op_counts.most_common())
     return Summary(loaded.required_inputs, outputs, loaded.opsets, ops, loaded.unsupported)

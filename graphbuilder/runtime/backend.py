@@ -90,6 +90,10 @@ class Backend(ABC):
         """The ops and dtypes that the backend declares."""
         return Capabilities(frozenset(self.ops), frozenset(self.dtypes))
 
+    def options_for_threads(self, count: int) -> Mapping[str, Any]:
+        """The options with which `compile` keeps to so many threads, if the backend has any."""
+        return {}
+
     @collector_paused()
     def compile(
         self,

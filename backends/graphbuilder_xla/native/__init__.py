@@ -8,5 +8,16 @@ from graphbuilder_xla.native.calls import is_call, work_of
 from graphbuilder_xla.native.claims import OPS, claim
 from graphbuilder_xla.native.fusion import fuse
 from graphbuilder_xla.native.library import Kernels, choose, why_missing
+from graphbuilder_xla.native.threads import MOST_THREADS
 
-__all__ = ["OPS", "Kernels", "choose", "claim", "fuse", "is_call", "why_missing", "work_of"]
+__all__ = [
+    "MOST_THREADS",
+    "OPS",
+    "Kernels",
+    "choose",
+    "claim",
+    "fuse",
+    "is_call",
+    "why_missing",
+    "work_of",
+]

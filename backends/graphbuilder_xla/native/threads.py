@@ -12,7 +12,7 @@ import graphbuilder as gb
 
 _VARIABLE = "GRAPHBUILDER_THREADS"
 #: The pool's own limit.
-_MOST = 256
+MOST_THREADS = 256
 
 
 def thread_count(wanted: object) -> int:
@@ -21,10 +21,10 @@ def thread_count(wanted: object) -> int:
     if wanted is None and (text := os.environ.get(_VARIABLE, "").strip()):
         name, wanted = _VARIABLE, int(text) if text.isdecimal() and len(text) < 10 else text
     if wanted is None:
-        return max(min(_cores(), *quotas(Path("/")), _MOST), 1)
+        return max(min(_cores(), *quotas(Path("/")), MOST_THREADS), 1)
     if isinstance(wanted, bool) or not isinstance(wanted, Integral) or int(wanted) < 1:
         raise gb.ArgumentError(f"{name} must be a whole number from 1 up, not {wanted!r}")
-    return min(int(wanted), _MOST)
+    return min(int(wanted), MOST_THREADS)
 
 
 def _cores() -> int:
