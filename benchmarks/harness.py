@@ -79,9 +79,13 @@ def check_agreement(peer: Measurement, *others: Measurement, tolerance: float = 
 
 def check_close(who: str, actual: NDArray[Any], expected: NDArray[Any], tolerance: float) -> None:
     """Ends the program if a difference is over `tolerance` times the largest expected value."""
-    limit = tolerance * np.abs(expected).max()
-    if actual.shape != expected.shape or not np.abs(actual - expected).max() <= limit:
+    if actual.shape != expected.shape or not difference(actual, expected) <= tolerance:
         raise SystemExit(f"{who} disagree:\n{actual}\n{expected}")
+
+
+def difference(actual: NDArray[Any], expected: NDArray[Any]) -> float:
+    """The largest, over the largest expected value."""
+    return float(np.abs(actual - expected).max() / (np.abs(expected).max() or 1))
 
 
 def _worker() -> ProcessPoolExecutor:

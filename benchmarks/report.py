@@ -15,7 +15,7 @@ _VERDICTS = {True: "yes", False: "**no**", None: ""}
 
 
 def render(results: Sequence[Result], runs: int) -> str:
-    comparisons = [result for result in results if isinstance(result, Comparison)]
+    comparisons = [x for x in results if isinstance(x, Comparison) and x.gap is None]
     bounds = [result for result in results if isinstance(result, Bound)]
     sections = [
         _table([_comparison_row(comparison) for comparison in comparisons]),
@@ -25,6 +25,13 @@ def render(results: Sequence[Result], runs: int) -> str:
         f"\n{machine.describe()}",
     ]
     return "\n\n".join(filter(None, sections))
+
+
+def render_models(results: Sequence[Result]) -> str:
+    """The rows that stand beside their differences from ONNX Runtime."""
+    models = [x for x in results if isinstance(x, Comparison) and x.gap is not None]
+    rows = [{"Model": x.work, "Difference": f"{x.gap:.1e}", **_comparison_row(x)} for x in models]
+    return _table([{k: x for k, x in row.items() if k not in ("Work", "Peer")} for row in rows])
 
 
 def publish(text: str, page: Path) -> None:

@@ -19,6 +19,8 @@ class Comparison:
     #: How many tokens a run generates, if it does.
     tokens: int | None = None
     note: str = ""
+    #: The difference between the results, for a row of the table of models in docs/onnx.md.
+    gap: float | None = None
 
     @property
     def ratios(self) -> list[float]:

@@ -41,7 +41,7 @@ def parse_arguments() -> argparse.Namespace:
         metavar="FOLDER",
         help="where ONNX and GGUF files are kept (default: build/exports)",
     )
-    add("--write", action="store_true", help=f"put the results in docs/{PAGE.name}, with a plot")
+    add("--write", action="store_true", help="put the results in docs/, with a plot")
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.groups if name not in GROUPS]:
         parser.error(f"unknown group {unknown[0]!r}; the groups are {', '.join(GROUPS)}")
@@ -65,11 +65,12 @@ def main() -> None:
             results.extend(GROUPS[name](settings))
             print(f"{name} took {time.perf_counter() - start:.0f} s", file=sys.stderr)
     finally:  # a group that fails leaves the earlier ones' results worth reading
-        text = report.render(results, settings.runs)
-        print(text)
+        text, models = report.render(results, settings.runs), report.render_models(results)
+        print(models, text, sep="\n\n")
     if arguments.write:
         plot.draw([r for r in results if isinstance(r, Comparison)], PAGE.with_suffix(".png"))
         report.publish(text, PAGE)
+        report.publish(models, PAGE.with_name("onnx.md"))
 
 
 if __name__ == "__main__":

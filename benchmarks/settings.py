@@ -49,6 +49,12 @@ class Settings:
         quantize = partial(_quantize, self.resnet50_export())
         return self._kept("resnet50_qdq", quantize) / "model.onnx"
 
+    def fused_minilm(self) -> Path:
+        return self._kept("minilm_fused", partial(_fuse, hub_export(MINILM))) / "model.onnx"
+
+    def four_bit_minilm(self) -> Path:
+        return self._kept("minilm_q4", partial(_to_4_bits, hub_export(MINILM))) / "model.onnx"
+
     def flan_t5_export(self) -> Path:
         """The decoder, which has `encoder.onnx` beside it."""
         return self._exported("flan_t5")
@@ -115,3 +121,21 @@ def _quantize(source: Path, folder: Path) -> None:
     folder.mkdir()
     kinds = {"activation_type": QuantType.QUInt8, "weight_type": QuantType.QInt8}
     quantize_static(source, folder / "model.onnx", Images(), per_channel=True, **kinds)
+
+
+def _fuse(source: Path, folder: Path) -> None:
+    from onnxruntime.transformers.optimizer import optimize_model
+
+    folder.mkdir()
+    optimize_model(str(source), "bert", opt_level=0).save_model_to_file(str(folder / "model.onnx"))
+
+
+def _to_4_bits(source: Path, folder: Path) -> None:
+    """As transformers.js's `q4` files are made."""
+    import onnx
+    from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+
+    folder.mkdir()
+    quantizer = MatMulNBitsQuantizer(onnx.load(source), block_size=32, is_symmetric=True)
+    quantizer.process()
+    quantizer.model.save_model_to_file(str(folder / "model.onnx"))

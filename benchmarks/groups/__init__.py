@@ -16,6 +16,7 @@ from groups import (
     llama_cpp,
     memory,
     onnx_models,
+    speech,
     startup,
     untuned,
 )
@@ -30,6 +31,7 @@ GROUPS: dict[str, Callable[[Settings], Iterable[Result]]] = {
     "onnx": onnx_models.run,
     "lengths": lengths.run,
     "encoder-decoders": encoder_decoders.run,
+    "speech": speech.run,
     "untuned": untuned.run,
     "building": building.run,
     "calls": calls.run,

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from harness import Task, check_agreement, in_fresh_process, measure
+from harness import Task, check_agreement, difference, in_fresh_process, measure
 from peers import onnxruntime_session
 from results import Bound, Comparison, Result
 from settings import Settings, hub_export
@@ -113,7 +113,8 @@ def run(settings: Settings) -> Iterator[Result]:
         }
         peer, ours = measure(engines, settings.runs)
         check_agreement(peer, ours, tolerance=1e-4)
-        yield Comparison(f"{model.name}, {SECOND} tokens, xla", ours, peer, None, SECOND)
+        gap = difference(ours.result, peer.result)
+        yield Comparison(f"{model.name}, {SECOND} tokens", ours, peer, 0.8, SECOND, gap=gap)
         first, second = in_fresh_process(compilations, model)
         detail = f"{SECOND} tokens, after {first} compilations for {FIRST}"
         yield Bound(f"Compilations for a second input to {model.name}", second, 0, "", detail)

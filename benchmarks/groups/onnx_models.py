@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from harness import Task, check_agreement, measure
+from harness import Task, check_agreement, difference, measure
 from peers import onnxruntime_session
 from results import Comparison
 from settings import MINILM, Settings, hub_export
@@ -59,3 +59,11 @@ def run(settings: Settings) -> Iterator[Comparison]:
         check_agreement(peer, *backends, tolerance=_CODES if "quantised" in work else 1e-4)
         for ours in backends:
             yield Comparison(f"{work}, {ours.name}", ours, peer, targets[ours.name])
+    for work, path in ("fused", settings.fused_minilm()), ("4-bit", settings.four_bit_minilm()):
+        for size in (8, 128), (1, 32):
+            engines = {"ONNX Runtime": with_onnxruntime, "xla": partial(with_graphbuilder, "xla")}
+            given = path, sentences(*size)
+            peer, ours = measure({k: partial(x, *given) for k, x in engines.items()}, settings.runs)
+            check_agreement(peer, ours, tolerance=1e-4)
+            gap = difference(ours.result, peer.result)
+            yield Comparison(f"MiniLM, {work}, {size[0]} x {size[1]}", ours, peer, 1.0, gap=gap)

@@ -167,7 +167,7 @@ def test_more_pass_than_on_onnx_runtime_as_the_manual_says():
     failed = {name for part in range(PARTS) for name in failures(gb.get_backend("simple"), part)}
     ours, theirs = len(names - failed), len(names - set(THEIR_FAILURES.read_text().split()))
     assert ours > theirs
-    manual = " ".join((HERE.parents[1] / "docs" / "onnx.md").read_text().split())
+    manual = " ".join((HERE.parents[1] / "docs" / "onnx-ops.md").read_text().split())
     version = re.search(r"node tests of onnx ([\d.]+),", manual)[1]
     if onnx.__version__.startswith(f"{version}."):
         assert (
