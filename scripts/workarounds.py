@@ -37,6 +37,7 @@ SHOWN_BY = {
     "integer_convolution": "rewrite/*/wide-convolution",
     "leaking_groups": "convolution/float64/lone-depthwise",
     "cropping_convolution": "rewrite/float32/convolve-a-crop",
+    "swapped_operands": "rewrite/float32/kernel-wider-than-image*",
     "dilated_windows": "rewrite/float32/window-over-*",
     "floats_of_two_widths": "rewrite/float32/reduce-two-widths",
     "nested_slices": "rewrite/int32/nested-windows",

@@ -7,6 +7,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+import graphbuilder as gb
 from graphbuilder import Node, Sharding, stablehlo
 from graphbuilder.extend import (
     DTYPES,
@@ -95,6 +96,9 @@ class XlaBackend(Backend):
 
     def _compiled(self, job: Job) -> Program:
         on_cpu, graph = job.device.platform == "cpu", job.graph
+        for shape in (*graph.parameter_shapes, *graph.output_shapes) if job.partition else ():
+            if shape.dtype in (gb.int2, gb.uint2):  # XLA misplaces their shards, and overruns them
+                raise gb.UnsupportedError(f"xla cannot take or give {shape} on a mesh; use astype")
         if kernels := self._kernels(job.options):
             graph = native.fuse(graph)
         overrides = {name: x for name, x in job.options.items() if name not in self._settings}

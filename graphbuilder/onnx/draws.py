@@ -39,7 +39,9 @@ def key_for(
         words = [part for part in place if isinstance(part, tuple)]
         key = prng.fold_in(keys()[0], np.uint32(zlib.crc32(repr(words).encode())))
     else:
-        key = prng.fold_in(keys()[1], np.float32(seed).view(uint32))
+        key = keys()[1]
+        for word in np.array([seed]).view(uint32):  # all 64 bits, of an int or a float
+            key = prng.fold_in(key, word)
     for part in place:
         if isinstance(part, Node):
             key = prng.fold_in(key, part)

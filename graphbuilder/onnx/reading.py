@@ -203,8 +203,14 @@ class Reader:
 
 def save_as_it_is(source: ModelLike, model: Model, target: str) -> None:
     """For programs that ask ONNX Runtime to save an optimised model, and load that later."""
-    if target.endswith(".ort") or not all(x.is_held for x in model.body.initializers.values()):
-        raise UnsupportedError("optimized_model_filepath takes no .ort file and no external data")
+    if target.endswith(".ort"):
+        raise UnsupportedError("optimized_model_filepath cannot be in ONNX Runtime's .ort format")
+    folder = Path(source).absolute().parent if isinstance(source, str | os.PathLike) else None
+    is_whole = all(x.is_held for x in model.body.initializers.values())
+    if not is_whole and folder != Path(target).absolute().parent:
+        raise UnsupportedError(
+            "optimized_model_filepath must be in the folder of the external data"
+        )
     with replacing(target) as copy:
         if isinstance(source, str | os.PathLike):
             with opened(source) as original:

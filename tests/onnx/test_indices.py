@@ -123,3 +123,28 @@ def test_apply_and_computation_clamp(backend):
         run(backend, lambda x, i: session.apply(None, {"x": x, "i": i})[0], X, i), X[[2, 0]]
     )
     assert_same(backend.compile(session.computation({"x": (3,), "i": (2,)}))(X, i), X[[2, 0]])
+
+
+def test_a_fault_ends_a_loop_that_the_clamped_index_would_not(backend):
+    text = """(float[3] x, bool go, float s) => (float y) { y = Loop("", go, s) <body =
+        b (int64 i, bool c, float a) => (bool more, float t) {
+            t = Gather(x, i) more = Greater(t, s) }> }"""
+    with pytest.raises(gb.IndexingError, match="index 3"):
+        InferenceSession(model(text), backend).run(None, {"x": X, "go": True, "s": 0})
+
+
+def test_no_step_reads_an_empty_batch(backend):
+    text = """(float[n, 3] x, int64 steps) => (float[] y) { y = Loop(steps, "") <body =
+        b (int64 i, bool c) => (bool go, float[3] v) { v = Gather(x, i) go = Identity(c) }> }"""
+    session, x = InferenceSession(model(text), backend), np.zeros((0, 3), "f")
+    assert_same(session.run(None, {"x": x, "steps": 0})[0], x)
+    with pytest.raises(gb.IndexingError, match="index 0"):
+        session.run(None, {"x": x, "steps": 1})
+
+
+def test_a_position_in_a_sequence(backend):
+    text = (
+        "(float[3] x, int64 i) => (float[3] y) { s = SequenceConstruct(x, x) y = SequenceAt(s, i) }"
+    )
+    with pytest.raises(gb.IndexingError, match="node 'y': position 5 is outside a sequence of 2"):
+        InferenceSession(model(text), backend).run(None, {"x": X, "i": 5})

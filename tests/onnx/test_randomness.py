@@ -96,3 +96,10 @@ def test_apply_and_computation_take_a_key(backend):
     assert_same(run(backend, lambda x: session.apply(None, {"x": x}, key=keys[0])[0], X), first)
     with pytest.raises(gb.ArgumentError, match="give apply a key"):
         run(backend, lambda x: session.apply(None, {"x": x})[0], X)
+
+
+def test_every_bit_of_a_seed_counts(backend):
+    text = """(float[99] x, bool t) => (float[] a, float[] b) {
+        a = Dropout<seed=1700000001>(x, "", t) b = Dropout<seed=1700000002>(x, "", t) }"""
+    a, b = draw(backend, text, {"x": np.ones(99, "f"), "t": True})
+    assert (a != b).any()

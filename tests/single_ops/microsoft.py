@@ -125,11 +125,12 @@ def multi_head_attention(c):
 
 @recipe("ms.GroupQueryAttention")
 def group_query_attention(c):
-    form, c.outputs = c.choice(["prompt", "step", "ragged step", "more", "room"]), 3
-    batch, length = (1, 3) if form == "more" else (2, 3 if form == "prompt" else 1)
-    before = 0 if form == "prompt" else 4
+    c.outputs = 3
+    form = c.choice(["prompt", "ragged prompt", "step", "ragged step", "more", "room"])
+    batch, length = (1, 3) if form == "more" else (2, 3 if "prompt" in form else 1)
+    before = 0 if "prompt" in form else 4
     total, room = before + length, before + 3 * (form == "room")
-    last = np.int32([total - 1, total - 1 - 2 * (form == "ragged step")][:batch])
+    last = np.int32([total - 1, total - 1 - ("ragged" in form)][:batch])
     qkv = [c.plain(batch, length, 16 * heads) for heads in (4, 2, 2)]
     qkv = [np.concatenate(qkv, 2), None, None] if c.flag() else qkv
     past, half = [c.plain(batch, 2, room, 16) for _ in "kv"], c.choice([None, 8])
@@ -142,7 +143,7 @@ def group_query_attention(c):
         "rotary_interleaved": c.flag(),
     }
     named |= {
-        "local_window_size": c.maybe(2),
+        "local_window_size": None if form == "ragged prompt" else c.maybe(2),  # docs/onnx-ops.md
         "softcap": c.maybe(1.5),
         "smooth_softmax": c.maybe(1),
     }

@@ -249,6 +249,15 @@ def _windows_and_indices() -> Cases:
     cropped = np.concatenate([image[..., 5:], 0 * image[..., :1]], -1)
     yield from _twice("convolve-a-crop", cropping_convolution, [image, same], cropped)
 
+    def wider_kernel(x: gb.Node, w: gb.Node) -> Any:
+        gaps: dict[str, Any] = {"lhs_dilation": 2, "rhs_dilation": (1, 2)}
+        return gb.convolution(x, w, (1, 2), [(0, 0), (2, 1)], **gaps)
+
+    inputs = [f32([[[[1], [2], [3]]]]), f32([[[[5, 10], [7, 100]]]])]
+    yield from _twice(
+        "kernel-wider-than-image", wider_kernel, inputs, f32([[[[10], [200], [20], [300]]]])
+    )
+
     def scatter_nowhere(x: gb.Node, starts: gb.Node, updates: gb.Node) -> Any:
         axes = {"update_window_dims": 1, "inserted_window_dims": ()}
         return gb.scatter(x, starts, updates, "add", **axes, scatter_dims_to_operand_dims=())  # type: ignore[arg-type]

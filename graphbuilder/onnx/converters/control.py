@@ -77,8 +77,9 @@ class _Loop:
         builder, faults, limit = self.ctx.builder, self.ctx.faults, self.limit
 
         def goes_on(loop: Any) -> Node:
-            result: Node = loop[1] if limit is None else loop[1] & (loop[0] < limit)
-            return result
+            index, go, _, code = loop
+            go = go if code is None else go & (code <= 0)  # a clamped index could keep it going
+            return gb.logical_and(go, limit is None or index < limit)
 
         def advance(loop: Any) -> Any:
             index, _, state, code = loop

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import graphbuilder as gb
 from graphbuilder import Node
+from graphbuilder.core.dim import same
 from graphbuilder.core.dtypes import FLOAT, UNSIGNED
 from graphbuilder.core.shape import as_axis
 from graphbuilder.onnx.context import Context
@@ -60,9 +61,13 @@ def _scatter(x: Node, index: tuple[Node, ...], updates: Node, reduction: str) ->
 
 @converter("Gather")
 def gather(ctx: Context, x: Node, indices: Node, *, axis: int = 0) -> Node:
-    if not indices.ndim and (known := ctx.known(indices)) is not None:
-        return x[(slice(None),) * as_axis(axis, x.ndim) + (int(known),)]
-    ctx.check_indices(indices, x, as_axis(axis, x.ndim))
+    axis = as_axis(axis, x.ndim)
+    size, known = x.shape[axis], None if indices.ndim else ctx.known(indices)
+    if known is not None and (not ctx.faults.active or -size <= int(known) < size):
+        return x[(slice(None),) * axis + (int(known),)]
+    ctx.check_indices(indices, x, axis)
+    if ctx.faults.active and same(size, 0):  # it fails a run only if it is reached
+        x = gb.pad(x, [(0, int(i == axis)) for i in range(x.ndim)])
     return gb.take(x, indices, axis)
 
 

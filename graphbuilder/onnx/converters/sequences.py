@@ -13,6 +13,13 @@ from graphbuilder.onnx.table import converter
 from graphbuilder.ops.arranging import PART_BYTES
 
 
+def _position(ctx: Context, items: list[Node], position: Node | None) -> int:
+    index = -1 if position is None else int(ctx.item(position))
+    if not -len(items) <= index < len(items):
+        raise gb.IndexingError(f"position {index} is outside a sequence of {len(items)}")
+    return index
+
+
 @converter("SequenceEmpty")
 def empty(ctx: Context, *, dtype: int = 0) -> list[Node]:
     return []
@@ -30,7 +37,7 @@ def length(ctx: Context, items: list[Node]) -> Node:
 
 @converter("SequenceAt")
 def at(ctx: Context, items: list[Node], position: Node) -> Node:
-    return items[int(ctx.item(position))]
+    return items[_position(ctx, items, position)]
 
 
 @converter("SequenceInsert")
@@ -44,7 +51,7 @@ def insert(ctx: Context, items: list[Node], item: Node, position: Node | None = 
 @converter("SequenceErase")
 def erase(ctx: Context, items: list[Node], position: Node | None = None) -> list[Node]:
     result = list(items)
-    del result[-1 if position is None else ctx.item(position)]
+    del result[_position(ctx, items, position)]
     return result
 
 

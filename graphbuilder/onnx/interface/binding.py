@@ -92,7 +92,7 @@ class IOBinding:
 
     def get_outputs(self) -> list[OrtValue]:
         """Those of the last run, in the order in which they were bound."""
-        return list(self._results)
+        return list(self._results) or [x for x in self._targets.values() if x is not None]
 
     def copy_outputs_to_cpu(self) -> list[Any]:
         """Copies of `get_outputs`, as arrays."""

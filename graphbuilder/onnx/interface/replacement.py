@@ -65,9 +65,13 @@ def _session_class(backend: str | Backend | None) -> type[InferenceSession]:
             is_path = isinstance(path_or_bytes, str | os.PathLike)
             self._model_path = os.fspath(path_or_bytes) if is_path else None
 
-        def run_buffers(self, output_names: Any, feeds: Any) -> list[Any]:
+        def run(self, *args: Any, **kwargs: Any) -> list[Any]:
             with _as_theirs(_AT_RUN):
-                return super().run_buffers(output_names, feeds)
+                return super().run(*args, **kwargs)
+
+        def run_with_ort_values(self, *args: Any, **kwargs: Any) -> list[Any]:
+            with _as_theirs(_AT_RUN):
+                return super().run_with_ort_values(*args, **kwargs)
 
     Session.__name__ = Session.__qualname__ = InferenceSession.__name__
     return Session
@@ -132,6 +136,7 @@ def replace_onnxruntime(backend: str | Backend | None = None) -> None:
     ours = sys.modules["graphbuilder.onnx"]
     members = {name: getattr(ours, name) for name in ours.__all__}
     members |= {"InferenceSession": _session_class(backend), "__version__": process.VERSION}
+    members |= {"SessionIOBinding": ours.IOBinding, "__file__": ours.__file__}
     # An installed package's tools, such as its quantisers, stay importable and run models on us.
     real = None if _NAME in sys.modules else importlib.util.find_spec(_NAME)
     folders = list(real.submodule_search_locations or ()) if real else []

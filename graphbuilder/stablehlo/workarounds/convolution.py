@@ -25,6 +25,11 @@ def _padded(x: Node, padding: Any, lhs_dilation: Dims) -> Node:
     return pad(x, [(0, 0), *padding, (0, 0)], interior=[0, *(gap - 1 for gap in lhs_dilation), 0])
 
 
+def _on_padded(x: Node, w: Node, padding: Any, lhs_dilation: Dims, attrs: dict[str, Any]) -> Node:
+    plain = {"padding": ((0, 0),) * len(padding), "lhs_dilation": (1,) * len(padding)}
+    return conv_p(_padded(x, padding, lhs_dilation), w, **plain, **attrs)
+
+
 def _as_product(
     x: Node,
     w: Node,
@@ -68,5 +73,15 @@ def cropping_convolution(
     """With negative padding, a convolution reads past the end of its rows."""
     if min(map(min, padding)) >= 0:
         return None
-    plain = {"padding": ((0, 0),) * len(padding), "lhs_dilation": (1,) * len(padding)}
-    return conv_p(_padded(x, padding, lhs_dilation), w, **plain, **attrs)
+    return _on_padded(x, w, padding, lhs_dilation, attrs)
+
+
+@workaround(EVERY_JAX, "convolution")
+def swapped_operands(
+    x: Node, w: Node, *, padding: Any, lhs_dilation: Dims, **attrs: Any
+) -> Node | None:
+    """XLA swaps an image with a kernel that is larger, and aborts if only some axes are so."""
+    is_larger = any(taps > size for taps, size in zip(w.shape[:-2], x.shape[1:-1], strict=True))
+    if not is_larger or (max(lhs_dilation) == 1 and not any(map(any, padding))):
+        return None
+    return _on_padded(x, w, padding, lhs_dilation, attrs)

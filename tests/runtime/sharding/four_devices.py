@@ -274,3 +274,12 @@ def test_a_mesh_may_be_smaller_than_the_machine_but_not_larger(xla):
         xla.compile(computation, shardings={"x0": large})
     with pytest.raises(gb.ArgumentError, match="device_count=8"):
         xla.buffer_from_host(x, large)
+
+
+@pytest.mark.parametrize("dtype", [gb.int2, gb.uint2], ids=str)
+def test_two_bit_shards_are_refused_by_xla(xla, dtype):
+    builder = gb.Builder("narrow")
+    x = builder.parameter("x", gb.Shape(gb.int8, (4, 4)))
+    computation = builder.build(x.astype(dtype))
+    with pytest.raises(gb.UnsupportedError, match="on a mesh; use astype"):
+        xla.compile(computation, shardings={"x": ROWS})

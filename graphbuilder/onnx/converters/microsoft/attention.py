@@ -13,17 +13,7 @@ from graphbuilder.onnx.context import Context
 from graphbuilder.onnx.converters.linalg import product
 from graphbuilder.onnx.converters.microsoft import contrib
 from graphbuilder.onnx.converters.microsoft.integer import matmul_integer_to_float
-
-
-def split_heads(x: Node, count: int) -> Node:
-    """From `[batch, place, heads * size]`."""
-    if x.shape[2] % count:
-        raise gb.ShapeError(f"the last axis of {x.shape} does not make {count} heads")
-    return x.reshape(*x.shape[:2], count, x.shape[2] // count).swapaxes(1, 2)
-
-
-def merge_heads(x: Node) -> Node:
-    return x.swapaxes(1, 2).reshape(x.shape[0], x.shape[2], x.shape[1] * x.shape[3])
+from graphbuilder.onnx.converters.rotation import merge_heads, split_heads
 
 
 def places(x: Node, axis: int) -> Node:
@@ -67,6 +57,8 @@ class _Masks(NamedTuple):
 
 def _attended(ctx: Context, q: Node, k: Node, v: Node, masks: _Masks, scale: float) -> Node:
     q, k, v = map(ctx.precision.widened, (q, k, v))
+    if masks.mask is not None and masks.mask.ndim == 1:
+        ctx.check_range(masks.mask, 0, 2**31, "the length", "in the mask is negative")
     return merge_heads(gb.nn.attention(q, k, v, masks.added(q, k), scale=scale_for(q, scale)))
 
 

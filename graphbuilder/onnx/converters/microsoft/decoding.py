@@ -10,33 +10,10 @@ from graphbuilder.core.dim import same
 from graphbuilder.core.shape import replaced
 from graphbuilder.nn.dot_attention import scores_of
 from graphbuilder.onnx.context import Context
+from graphbuilder.onnx.converters import rotation
 from graphbuilder.onnx.converters.microsoft import contrib
-from graphbuilder.onnx.converters.microsoft.attention import (
-    merge_heads,
-    places,
-    scale_for,
-    split_heads,
-)
-
-
-def _angles(ctx: Context, positions: Node, cos: Node, sin: Node) -> tuple[Node, Node]:
-    """For `[batch, place]`, what broadcasts against half of each head."""
-    ctx.check_range(positions, 0, cos.shape[0], "position", f"is past the table {cos.shape}")
-    first, second = (ctx.precision.widened(gb.take(x, positions, 0))[:, None] for x in (cos, sin))
-    return first, second
-
-
-def _rotated(x: Node, cos: Node, sin: Node, interleaved: int) -> Node:
-    half = cos.shape[-1]
-    if interleaved:
-        a, b = x[..., : 2 * half : 2], x[..., 1 : 2 * half : 2]
-        turned = gb.stack([a * cos - b * sin, b * cos + a * sin], -1).reshape(
-            *a.shape[:3], 2 * half
-        )
-    else:
-        a, b = x[..., :half], x[..., half : 2 * half]
-        turned = gb.concatenate([a * cos - b * sin, b * cos + a * sin], -1)
-    return turned if 2 * half == x.shape[-1] else gb.concatenate([turned, x[..., 2 * half :]], -1)
+from graphbuilder.onnx.converters.microsoft.attention import places, scale_for
+from graphbuilder.onnx.converters.rotation import merge_heads, split_heads
 
 
 @contrib("RotaryEmbedding", is_packed_batching=(0,))
@@ -54,17 +31,19 @@ def rotary_embedding(
     scale: float = 1.0,
 ) -> Node:
     """A position of rank 0 or 1 is that of the first place. ONNX Runtime does not use `scale`."""
-    heads = ctx.precision.widened(x)
-    if x.ndim == 3:
-        heads = split_heads(
-            heads, num_heads if rotary_embedding_dim else x.shape[2] // (2 * cos.shape[1])
-        )
     if positions.ndim < 2:
-        positions = positions.reshape(1, 1) + places(heads, -1).astype(positions.dtype)
-    half = rotary_embedding_dim // 2 or cos.shape[1]
-    cos, sin = _angles(ctx, positions, cos, sin)
-    y = _rotated(heads, cos[..., :half], sin[..., :half], interleaved)
-    return ctx.precision.rounded(merge_heads(y) if x.ndim == 3 else y, x.dtype)
+        steps = ctx.builder.iota(gb.Shape(positions.dtype, (1, x.shape[-2])), 1)
+        positions = positions.reshape(1, 1) + steps
+    return rotation.rotary_embedding(
+        ctx,
+        x,
+        cos,
+        sin,
+        positions,
+        interleaved=interleaved,
+        num_heads=num_heads if rotary_embedding_dim else x.shape[-1] // (2 * cos.shape[1]),
+        rotary_embedding_dim=rotary_embedding_dim,
+    )
 
 
 def _written(past: Node | None, new: Node, starts: Node, total: int) -> Node:
@@ -143,13 +122,15 @@ def group_query_attention(
     starts = gb.maximum(lengths - k.shape[2], 0)
     own = starts[:, None] + places(q, -1)
     if do_rotary and cos is not None and sin is not None:
-        angles = _angles(ctx, own if positions is None else positions, cos, sin)
-        q, k = (_rotated(x, *angles, interleaved=rotary_interleaved) for x in (q, k))
+        angles = rotation.angles(ctx, own if positions is None else positions, cos, sin)
+        q, k = (rotation.rotated(x, *angles, interleaved=rotary_interleaved) for x in (q, k))
     presents = _written(past_key, k, starts, total), _written(past_value, v, starts, total)
     k, v = (ctx.precision.widened(x[:, :, :total] if x.shape[2] > total else x) for x in presents)
 
-    keys, own = places(k, -1), own[:, None, :, None]
-    mask = keys <= own if causal else keys < lengths[:, None, None, None]
+    # A query that is padding sees what the last real one does.
+    keys, last = places(k, -1), lengths[:, None, None, None] - 1
+    own = gb.minimum(own[:, None, :, None], last) if causal else last
+    mask = keys <= own
     mask = mask & (keys > own - local_window_size) if local_window_size >= 0 else mask
     if bias is not None:
         mask = gb.where(mask, bias[..., : k.shape[2]].astype(q.dtype), -math.inf)
