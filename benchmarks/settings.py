@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 import runpy
 import tempfile
 from collections.abc import Callable
@@ -136,6 +137,7 @@ def _to_4_bits(source: Path, folder: Path) -> None:
     from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 
     folder.mkdir()
+    logging.disable(logging.INFO)  # it logs a line for each node
     quantizer = MatMulNBitsQuantizer(onnx.load(source), block_size=32, is_symmetric=True)
     quantizer.process()
     quantizer.model.save_model_to_file(str(folder / "model.onnx"))
