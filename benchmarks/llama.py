@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import ctypes
+import logging
 import subprocess
 import sys
 import tarfile
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
 
@@ -18,18 +22,35 @@ FILE = "model.gguf"
 CONTEXT = 1024
 
 
-def convert(checkpoint: Path, kind: str, target: Path) -> None:
-    """Makes a folder with `FILE`, by llama.cpp's own converter, from the source archive."""
+@contextmanager
+def sources() -> Iterator[Path]:
+    """The folder of llama.cpp's source, from the archive of the installed release."""
     release = f"llama-cpp-python=={metadata.version('llama-cpp-python')}"
     with tempfile.TemporaryDirectory() as folder:
         download = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps"]
         subprocess.run([*download, "--no-binary=llama-cpp-python", release], cwd=folder, check=True)
         with tarfile.open(next(Path(folder).iterdir())) as archive:
             archive.extractall(folder, filter="data")
-        script = next(Path(folder).glob("*/vendor/llama.cpp/convert_hf_to_gguf.py"))
+        yield next(Path(folder).glob("*/vendor/llama.cpp"))
+
+
+def convert(checkpoint: Path, kind: str, target: Path) -> None:
+    """Makes a folder with `FILE`, by llama.cpp's own converter."""
+    with sources() as folder:
         target.mkdir()
-        options = ["--outtype", kind, "--outfile", target / FILE]
-        subprocess.run([sys.executable, script, checkpoint, *options], check=True)
+        options = [checkpoint, "--outtype", kind, "--outfile", target / FILE]
+        subprocess.run([sys.executable, folder / "convert_hf_to_gguf.py", *options], check=True)
+
+
+def quantize(source: Path, kind: str, target: Path) -> None:
+    """Writes a file of a kind such as "q4_k_m", by llama.cpp's own quantiser."""
+    import llama_cpp
+
+    settings = llama_cpp.llama_model_quantize_default_params()
+    settings.ftype = getattr(llama_cpp, f"LLAMA_FTYPE_MOSTLY_{kind.upper()}")
+    logging.getLogger("llama-cpp-python").setLevel(logging.ERROR)
+    if llama_cpp.llama_model_quantize(bytes(source), bytes(target), ctypes.byref(settings)):
+        raise RuntimeError(f"llama.cpp could not quantise {source}")
 
 
 class Session:

@@ -3,6 +3,7 @@
 from graphbuilder.core.dtypes import ALL as DTYPES
 from graphbuilder.core.ir import Graph, Location, Op, Value
 from graphbuilder.core.primitive import PRIMITIVES, Primitive
+from graphbuilder.nn.packed import unpacked
 from graphbuilder.ops.define import scalar_of
 from graphbuilder.ops.regions import sole_op
 from graphbuilder.passes.claims import custom_call, is_fixed, laid_out, options_of
@@ -43,4 +44,5 @@ __all__ = [
     "scalar_of",
     "sole_op",
     "source",
+    "unpacked",
 ]

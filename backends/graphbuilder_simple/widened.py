@@ -7,12 +7,14 @@ fixed, or spells out `w.astype(float32)`, is served by watching each uploaded ar
 from __future__ import annotations
 
 import weakref
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 import graphbuilder as gb
-from graphbuilder.extend import Rules, is_fixed, laid_out
+from graphbuilder.extend import Rules, is_fixed, laid_out, unpacked
 from graphbuilder_simple.table import Array
 
 NARROW = (gb.float16, gb.bfloat16, gb.int8)
@@ -35,7 +37,22 @@ def _on_fixed_weights(x: gb.Node, w: gb.Node, *optional: gb.Node, **attrs: Any) 
     return gb.nn.quantized_matmul(x, wide, format=attrs["format"])
 
 
-RULES: Rules = {"quantized_matmul": [_on_fixed_weights]}
+@dataclass(frozen=True)
+class _Unpacking:
+    format: str
+
+    def __call__(self, array: Array) -> Array:
+        return np.asarray(gb.jit(partial(unpacked, format=self.format), "simple")(array))
+
+
+def _on_fixed_blocks(x: gb.Node, w: gb.Node, *optional: gb.Node, **attrs: Any) -> gb.Node | None:
+    if optional or attrs["format"] in ("rows", "columns", "uint4") or not is_fixed(w):
+        return None
+    shape = gb.Shape(gb.float32, (*w.shape[:-1], x.shape[-1]))
+    return gb.nn.quantized_matmul(x, laid_out(w, _Unpacking(attrs["format"]), shape))
+
+
+RULES: Rules = {"quantized_matmul": [_on_fixed_weights, _on_fixed_blocks]}
 
 
 def watch(array: Array) -> Array:

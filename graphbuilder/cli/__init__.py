@@ -17,6 +17,7 @@ _COMMANDS = {
     "run": "Run a saved computation, StableHLO text or an ONNX model on an .npz file's arrays.",
     "inspect": "Show a model's inputs, outputs and ops, and whether it can run here; or draw it.",
     "generate": "Stream a language model's answer to a prompt.",
+    "chat": "Hold a conversation with a language model.",
     "backends": "List the installed backends and their devices.",
     "conformance": "Check a backend with the conformance kit, or against simple on random graphs.",
 }

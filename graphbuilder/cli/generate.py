@@ -3,56 +3,29 @@
 from __future__ import annotations
 
 import argparse
-import io
 import sys
 from itertools import pairwise
 from statistics import median
 from time import perf_counter
-from typing import get_args
 
-import graphbuilder as gb
-from graphbuilder.models import LanguageModel
-from graphbuilder.models.language_model import MAX_NEW_TOKENS
-from graphbuilder.models.loading.quantization import Quantization
+from graphbuilder.cli import language
+from graphbuilder.models.generation.request import MAX_NEW_TOKENS
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    language.configure(parser, MAX_NEW_TOKENS)
     add = parser.add_argument
-    add("model", metavar="MODEL", help="a folder, a .onnx file, or a name on the Hugging Face hub")
     add("prompt", metavar="PROMPT", help="a question, or text to continue")
-    add("--backend", metavar="B", help="default: $GRAPHBUILDER_BACKEND, else xla")
-    add("--quantize", choices=get_args(Quantization), help="round the weights: faster, but lossy")
-    add(
-        "--max-new-tokens",
-        type=int,
-        default=MAX_NEW_TOKENS,
-        metavar="N",
-        help="stop after N tokens (default: %(default)s)",
-    )
     add("--no-chat", action="store_true", help="continue the text, without the chat template")
-    add = parser.add_argument_group("sampling", "Without these, generation is greedy.").add_argument
-    add("--temperature", type=float, metavar="T", help="sample, dividing the logits by T")
-    add("--top-k", type=int, metavar="K", help="sample from the K likeliest tokens")
-    add("--top-p", type=float, metavar="P", help="sample from the likeliest tokens that sum to P")
-    add("--seed", type=int, metavar="S", help="make sampling repeatable")
 
 
 def run(arguments: argparse.Namespace) -> None:
-    backend = gb.get_backend(arguments.backend)
-    print(f"Loading {arguments.model} on {backend.name}...", file=sys.stderr)
-    model = LanguageModel.from_pretrained(arguments.model, backend, quantize=arguments.quantize)
-    stream = model.stream(
+    stream = language.load(arguments).stream(
         arguments.prompt,
         arguments.max_new_tokens,
         chat=False if arguments.no_chat else None,
-        temperature=arguments.temperature,
-        top_k=arguments.top_k,
-        top_p=arguments.top_p,
-        seed=arguments.seed,
+        **language.options(arguments),
     )
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # a model can write what a console cannot show
-
     start = perf_counter()
     marks = []
     for piece in stream:

@@ -3,45 +3,46 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
-from functools import cached_property, partial
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache, partial
 from pathlib import Path
-from typing import Self, TypedDict, TypeVar, Unpack, get_args
+from typing import Self, TypeVar, Unpack, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 import graphbuilder as gb
-from graphbuilder.core.arguments import check_listable
 from graphbuilder.models.decoders.onnx_decoder import OnnxDecoder
 from graphbuilder.models.decoders.protocols import Decoder
 from graphbuilder.models.decoders.staged import StagedDecoder
+from graphbuilder.models.generation.answer import Answer
+from graphbuilder.models.generation.chat import Chat
 from graphbuilder.models.generation.config import GenerationConfig, read_generation_config
-from graphbuilder.models.generation.loop import generate, generate_batch
-from graphbuilder.models.generation.sampling import Sampler, check_integer, is_integer
+from graphbuilder.models.generation.loop import complete, pieces
+from graphbuilder.models.generation.request import (
+    MAX_NEW_TOKENS,
+    Options,
+    Parts,
+    Request,
+    Variables,
+    checked_ids,
+    checked_prompt,
+    checked_variables,
+)
 from graphbuilder.models.generation.stream import TextStream
 from graphbuilder.models.loading.config import read_config
-from graphbuilder.models.loading.files import ModelFiles
+from graphbuilder.models.loading.files import ModelFiles, read_json
+from graphbuilder.models.loading.gguf.checkpoint import GgufCheckpoint
+from graphbuilder.models.loading.gguf.config import read_gguf_config
+from graphbuilder.models.loading.gguf.file import GgufFile
+from graphbuilder.models.loading.gguf.vocabulary import read_gguf_vocabulary, read_stop_ids
 from graphbuilder.models.loading.quantization import Quantization
-from graphbuilder.models.loading.safetensors import Checkpoint
+from graphbuilder.models.loading.safetensors import Safetensors
 from graphbuilder.models.loading.tokenizer import Prompt, Tokenizer
+from graphbuilder.models.loading.vocabulary import read_vocabulary
 from graphbuilder.models.loading.weights import load_weights
 
-MAX_NEW_TOKENS = 256
-
 _T = TypeVar("_T")
-
-
-class Options(TypedDict, total=False):
-    """How to generate. With none of `temperature`, `top_k` and `top_p`, generation is greedy."""
-
-    temperature: float | None
-    top_k: int | None
-    top_p: float | None
-    seed: int | None
-    #: Replaces the checkpoint's stop tokens; with `()`, no token ends generation.
-    stop_ids: Iterable[int] | None
 
 
 class LanguageModel:
@@ -50,8 +51,9 @@ class LanguageModel:
     Every call has a cache of its own, so calls and streams do not affect each other.
     """
 
-    def __init__(self, decoder: Decoder, rules: GenerationConfig, folder: Path) -> None:
-        self._decoder, self._rules, self._folder = decoder, rules, folder
+    def __init__(self, decoder: Decoder, rules: GenerationConfig, folder: Path | GgufFile) -> None:
+        self._decoder = decoder
+        self._parts = Parts(decoder, rules, cache(partial(_load_tokenizer, folder)))
 
     @classmethod
     def from_pretrained(
@@ -60,18 +62,24 @@ class LanguageModel:
         backend: str | gb.Backend | None = None,
         *,
         quantize: Quantization | None = None,
+        revision: str | None = None,
     ) -> Self:
-        """Loads a safetensors checkpoint from a folder, or by its name on the Hugging Face hub.
+        """Loads a safetensors checkpoint or a GGUF file, from disk or from the Hugging Face hub.
 
+        There, a GGUF file is `OWNER/REPO/FILE.gguf`, and `revision` is a branch, tag or commit.
         A folder may hold an ONNX decoder instead, and the path of its `.onnx` file works too.
-        `quantize="int8"` rounds a checkpoint's matrices to 8 bits: smaller and faster, but lossy.
+        `quantize="int8"` or `"int4"` rounds the matrices: smaller and faster, but lossy.
         """
         if quantize is not None and not (
             isinstance(quantize, str) and quantize in get_args(Quantization)
         ):
-            raise gb.ArgumentError(f"quantize must be 'int8' or None, not {quantize!r}")
+            raise gb.ArgumentError(f"quantize must be 'int8', 'int4' or None, not {quantize!r}")
         backend = gb.get_backend(backend)
-        files = ModelFiles(name_or_folder)
+        files = ModelFiles(name_or_folder, revision)
+        if files.gguf:
+            file = GgufFile(files.gguf)
+            rules = GenerationConfig(read_stop_ids(file))
+            return cls(_load_gguf(file, backend, quantize), rules, file)
         if path := files.find_export():
             if quantize:
                 raise gb.UnsupportedError(
@@ -81,9 +89,10 @@ class LanguageModel:
             export = OnnxDecoder(path, files.folder, backend)
             rules = read_generation_config(files.folder, export.stop_ids)
             return cls(export, rules, files.folder.absolute())
-        model, stop_ids = read_config(files.folder)
+        path = files.folder / "config.json"
+        model, stop_ids = read_config(str(path), read_json(path))
         rules = read_generation_config(files.folder, stop_ids)
-        weights = load_weights(Checkpoint(files), model, backend, quantize)
+        weights = load_weights(Safetensors(files), model, backend, quantize)
         return cls(StagedDecoder(model, weights, backend), rules, files.folder.absolute())
 
     @property
@@ -96,20 +105,23 @@ class LanguageModel:
         """The most tokens that the model can read."""
         return self._decoder.context_length
 
-    def encode(self, prompt: Prompt, *, chat: bool | None = None) -> list[int]:
+    def encode(
+        self, prompt: Prompt, *, chat: bool | None = None, **variables: Unpack[Variables]
+    ) -> list[int]:
         """The ids of a string, or of a list of `{"role": ..., "content": ...}` messages.
 
         If the model has a chat template, a string becomes a user's message, unless `chat=False`.
         """
-        return self._tokenizer.encode(prompt, chat)
+        given = checked_variables(self._parts.tokenizer, variables)
+        return self._parts.tokenizer().encode(prompt, chat, given)
 
     def decode(self, ids: Iterable[int]) -> str:
         """The text of these ids, without special tokens."""
-        return self._tokenizer.decode(self._checked(ids))
+        return self._parts.tokenizer().decode(checked_ids(self._decoder, ids))
 
     def logits(self, ids: Iterable[int]) -> NDArray[np.float32]:
         """The scores of the token that follows each position, as `[len(ids), vocab_size]`."""
-        prompt = self._checked_prompt(ids)
+        prompt = checked_prompt(self._decoder, ids)
         if not prompt:
             return np.zeros((0, self.vocab_size), np.float32)
         return self._decoder.start().feed(prompt, every_position=True)
@@ -118,7 +130,8 @@ class LanguageModel:
         self, ids: Iterable[int], max_new_tokens: int = MAX_NEW_TOKENS, **options: Unpack[Options]
     ) -> list[int]:
         """The ids that follow `ids`, the stop token included if one is reached."""
-        return list(self._generate(ids, max_new_tokens, options)[0])
+        answer = Request(self._parts, max_new_tokens, options, has_text=False).after_ids(ids)
+        return complete(self._decoder, [answer])[0].ids
 
     def generate(
         self,
@@ -129,7 +142,8 @@ class LanguageModel:
         **options: Unpack[Options],
     ) -> str:
         """The model's answer to a prompt, which is read as `encode` reads it."""
-        return "".join(self.stream(text, max_new_tokens, chat=chat, **options))
+        answer = Request(self._parts, max_new_tokens, options).after_text(text, chat)
+        return "".join(pieces(self._decoder.start(), answer))
 
     def stream(
         self,
@@ -137,11 +151,20 @@ class LanguageModel:
         max_new_tokens: int = MAX_NEW_TOKENS,
         *,
         chat: bool | None = None,
+        logprobs: int | None = None,
         **options: Unpack[Options],
     ) -> TextStream:
-        """`generate`, as an iterator over pieces of text. Its `ids` are the new tokens so far."""
-        ids, rules = self._generate(self.encode(text, chat=chat), max_new_tokens, options)
-        return TextStream(ids, self._tokenizer.decode, rules.stop_ids)
+        """`generate`, as an iterator over pieces of text. Its `ids` are the new tokens so far.
+
+        With `logprobs=k`, its `logprobs` are those of each token and of the `k` likeliest there.
+        """
+        request = Request(self._parts, max_new_tokens, options, logprobs=logprobs)
+        answer = request.after_text(text, chat)
+        return TextStream(answer, pieces(self._decoder.start(), answer))
+
+    def chat(self, system: str | None = None, **options: Unpack[Options]) -> Chat:
+        """A conversation that keeps its cache. The options hold for each of its turns."""
+        return Chat(self._parts, system, options)
 
     def generate_ids_batch(
         self,
@@ -150,7 +173,9 @@ class LanguageModel:
         **options: Unpack[Options],
     ) -> list[list[int]]:
         """What `generate_ids` gives for each prompt, decoded together. Their lengths may differ."""
-        return self._generate_batch(list_of_ids, max_new_tokens, options)[0]
+        request = Request(self._parts, max_new_tokens, options, has_text=False)
+        answers = _each_prompt(request.after_ids, list_of_ids)
+        return [answer.ids for answer in complete(self._decoder, answers)]
 
     def generate_batch(
         self,
@@ -161,84 +186,27 @@ class LanguageModel:
         **options: Unpack[Options],
     ) -> list[str]:
         """What `generate` gives for each prompt, decoded together."""
-        prompts = _each_prompt(partial(self.encode, chat=chat), texts)
-        answers, rules = self._generate_batch(prompts, max_new_tokens, options)
-        return ["".join(TextStream(ids, self._tokenizer.decode, rules.stop_ids)) for ids in answers]
-
-    @cached_property
-    def _tokenizer(self) -> Tokenizer:
-        return Tokenizer(self._folder)
-
-    def _generate(
-        self, ids: Iterable[int], limit: int, options: Options
-    ) -> tuple[Iterator[int], GenerationConfig]:
-        """Checks the request now, and leaves the work until the ids are read."""
-        rules, sampler = self._settings(limit, options)
-        return generate(self._decoder, self._checked_start(ids), limit, rules, sampler()), rules
-
-    def _generate_batch(
-        self, batch: Iterable[Iterable[int]], limit: int, options: Options
-    ) -> tuple[list[list[int]], GenerationConfig]:
-        rules, sampler = self._settings(limit, options)
-        prompts = _each_prompt(self._checked_start, batch)
-        return generate_batch(self._decoder, prompts, limit, rules, sampler), rules
-
-    def _settings(
-        self, limit: int, options: Options
-    ) -> tuple[GenerationConfig, Callable[[], Sampler]]:
-        """The rules that these options give, and a maker of samplers."""
-        if unknown := sorted(options.keys() - Options.__annotations__.keys()):
-            known = ", ".join(["max_new_tokens", *Options.__annotations__])
-            raise gb.ArgumentError(f"unknown option {unknown[0]!r}; the options are {known}")
-        check_integer("max_new_tokens", limit, 0)
-        sampler = partial(
-            Sampler,
-            options.get("temperature"),
-            options.get("top_k"),
-            options.get("top_p"),
-            options.get("seed"),
-        )
-        sampler()  # checks its options, even for a batch of no prompts
-        rules = self._rules
-        if (stop_ids := options.get("stop_ids")) is not None:
-            rules = replace(rules, stop_ids=frozenset(self._checked(stop_ids)))
-        return rules, sampler
-
-    def _checked_start(self, ids: Iterable[int]) -> list[int]:
-        prompt = self._checked_prompt(ids)
-        if not prompt:
-            raise gb.ModelError("the prompt is empty; generating needs at least one token")
-        return prompt
-
-    def _checked_prompt(self, ids: Iterable[int]) -> list[int]:
-        prompt = self._checked(ids)
-        if len(prompt) > self.context_length:
-            raise gb.ModelError(
-                f"the prompt has {len(prompt)} tokens, "
-                f"but the model's context holds {self.context_length}"
-            )
-        return prompt
-
-    def _checked(self, ids: Iterable[int]) -> list[int]:
-        if isinstance(ids, str | bytes) or not np.iterable(ids):
-            raise gb.ArgumentError(f"token ids are a list of integers, not {type(ids).__name__}")
-        if isinstance(ids, np.ndarray):
-            check_listable(ids, "the list of token ids")
-        checked = []
-        for position, token in enumerate(ids):
-            if not is_integer(token):
-                raise gb.ArgumentError(f"token ids are integers, but item {position} is {token!r}")
-            if not 0 <= token < self.vocab_size:
-                raise gb.ModelError(
-                    f"token id {token} at position {position} is outside the vocabulary, "
-                    f"which has ids 0 to {self.vocab_size - 1}"
-                )
-            checked.append(int(token))
-        return checked
+        request = Request(self._parts, max_new_tokens, options)
+        answers = _each_prompt(partial(request.after_text, chat=chat), texts)
+        return ["".join(answer.pieces) for answer in complete(self._decoder, answers)]
 
 
-def _each_prompt(read: Callable[[_T], list[int]], batch: Iterable[_T]) -> list[list[int]]:
-    """The ids of each prompt of a batch. An error says which prompt it is about."""
+def _load_gguf(file: GgufFile, backend: gb.Backend, quantize: Quantization | None) -> Decoder:
+    config = read_gguf_config(file)
+    model, checkpoint = read_config(str(file.path), config)[0], GgufCheckpoint(file, config)
+    weights = load_weights(checkpoint, model, backend, quantize)
+    checkpoint.require_all_read()
+    return StagedDecoder(model, weights, backend)
+
+
+def _load_tokenizer(source: Path | GgufFile) -> Tokenizer:
+    if isinstance(source, GgufFile):
+        return Tokenizer(read_gguf_vocabulary(source))
+    return Tokenizer(read_vocabulary(source))
+
+
+def _each_prompt(read: Callable[[_T], Answer], batch: Iterable[_T]) -> list[Answer]:
+    """An answer for each prompt of a batch. An error says which prompt it is about."""
     if isinstance(batch, str | bytes | Mapping) or not np.iterable(batch):
         raise gb.ArgumentError(f"a batch is a list of prompts, not {type(batch).__name__}")
     prompts = []

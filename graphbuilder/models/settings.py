@@ -23,10 +23,12 @@ class Settings:
     def __contains__(self, key: str) -> bool:
         return key in self.values
 
-    def count(self, key: str, default: int | None = None, most: float = sys.float_info.max) -> int:
+    def count(
+        self, key: str, default: int | None = None, most: float = sys.float_info.max, least: int = 1
+    ) -> int:
         value = self.values.get(key, default)
-        if type(value) is not int or value <= 0:
-            self.reject(key, "a positive integer")
+        if type(value) is not int or value < least:
+            self.reject(key, "a positive integer" if least else "an integer that is not negative")
         if value > most:
             self.reject(key, f"at most {most}")
         return value
@@ -37,8 +39,14 @@ class Settings:
             self.reject(key, "a positive number")
         return float(value)
 
-    def flag(self, key: str) -> bool:
-        value = self.values.get(key, False)
+    def numbers(self, key: str, count: int) -> list[float]:
+        value = self.values.get(key)
+        if not isinstance(value, list) or len(value) != count:
+            self.reject(key, f"a list of {count} numbers")
+        return [Settings(self.origin, {key: each}).number(key) for each in value]
+
+    def flag(self, key: str, default: bool = False) -> bool:
+        value = self.values.get(key, default)
         if not isinstance(value, bool):
             self.reject(key, "true or false")
         return value
@@ -53,8 +61,15 @@ class Settings:
         value = self.values.get(key, [])
         ids = value if isinstance(value, list) else [value]
         if any(type(token) is not int for token in ids):
-            self.reject(key, "a token id or a list of them")
+            self.reject(key, "an integer or a list of them")
         return frozenset(ids)
+
+    def strings(self, key: str) -> tuple[str, ...]:
+        value = self.values.get(key, [])
+        strings = value if isinstance(value, list) else [value]
+        if not all(isinstance(each, str) and each for each in strings):
+            self.reject(key, "a string or a list of them")
+        return tuple(strings)
 
     def choice(self, key: str, choices: Collection[str], default: str | None = None) -> str:
         value = self.values.get(key, default)
@@ -71,7 +86,7 @@ class Settings:
             self.reject(key, f"a list with an entry for each of the {len(default)} layers")
         if any(str(choice) not in choices for choice in value):
             self.refuse(key, f"; the choices are {', '.join(choices)}")
-        return value
+        return list(map(str, value))
 
     def require_neutral(self, neutral: Mapping[str, Any]) -> None:
         """Refuses each of these settings unless it has the value at which it does nothing."""

@@ -49,9 +49,9 @@ def _rule(x: Shape, w: Shape, *optional: Shape, given: tuple[str, ...], format: 
 
     The other formats are rows of uint8, for a float `x`. "uint4" has two codes in each byte, the
     earlier in its low half. So have "fp4" and "nf4", whose codes stand for bitsandbytes' 16 levels
-    from -1 to 1. "q8_0" and "q4_0" are GGUF's blocks of 32 weights, which begin with a
-    float16 scale and so take no `scale` or `zero_point`. Then "q8_0" has 32 int8. "q4_0" has 16
-    bytes, whose low halves come before all their high halves, and in which 8 stands for 0.
+    from -1 to 1. "q8_0", "q4_0" and "q5_0" are GGUF's blocks of 32 weights, and "q4_k", "q5_k"
+    and "q6_k" its blocks of 256. They hold their own scales, and so take no `scale` or
+    `zero_point`. `extend.unpacked` gives the weights of any of these formats.
 
     In all formats, the float `scale` and the `zero_point` are scalars, `[outputs]`, or `[...,
     outputs, blocks]` for equal blocks of the depth. `x_zero_point` is a scalar, `[rows]` or `[...,
@@ -93,10 +93,10 @@ def depth_of(w: Shape, format: str) -> int:
 
 
 def _check_packed(x: Shape, w: Shape, format: str, given: tuple[str, ...]) -> None:
-    _, size, _, scales = PACKED[format]
+    _, size, _, is_scaled = PACKED[format]
     if x.dtype not in FLOAT or w.dtype != uint8:
         raise DTypeError(f"the format {format!r} takes a float x and uint8 w, not {x} and {w}")
-    if scales and {"scale", "zero_point"}.intersection(given):
+    if is_scaled and {"scale", "zero_point"}.intersection(given):
         raise ArgumentError(f"the format {format!r} has its own scales, and takes no others")
     if not divides(size, w[-1]):
         raise ShapeError(f"the rows of w {w} are not whole {format} blocks of {size} bytes")
@@ -134,8 +134,7 @@ def _check_fit(name: str, shape: Shape, dims: Dims, what: str, depth: int | None
 def _decompose(x: Node, w: Node, *optional: Node, given: tuple[str, ...], format: str) -> Node:
     named = dict(zip(given, optional, strict=True))
     if format in PACKED:
-        w, scales = unpacked(w, format)
-        named, format = named if scales is None else {"scale": scales, **named}, "rows"
+        w, format = unpacked(w, format), "rows"
     product: Callable[..., Node] = integer_product if x.dtype in CODES else _float_product
     return product(x, w, format, **named)
 
@@ -266,14 +265,16 @@ def quantized_matmul(
     zero_point: Operand | None = None,
     x_zero_point: Operand | None = None,
     *,
-    format: Literal["rows", "columns", "uint4", "fp4", "nf4", "q8_0", "q4_0"] = "rows",
+    format: Literal[
+        "rows", "columns", "uint4", "fp4", "nf4", "q8_0", "q4_0", "q5_0", "q4_k", "q5_k", "q6_k"
+    ] = "rows",
 ) -> Node:
     """`(x - x_zero_point) @ ((w - zero_point) * scale).mT`, on weights as they are stored.
 
     `w` is int8, uint8 or any float: `[..., outputs, depth]`, or `[..., depth, outputs]` in the
     format "columns". The formats "uint4" (two codes a byte, the low half first), "fp4" and "nf4"
-    (the same, for bitsandbytes' levels) and GGUF's "q8_0" and "q4_0" are rows of uint8.
-    `scale` and `zero_point` are scalars, `[outputs]`, or
+    (the same, for bitsandbytes' levels) and GGUF's "q8_0", "q4_0", "q5_0", "q4_k", "q5_k" and
+    "q6_k" are rows of uint8. `scale` and `zero_point` are scalars, `[outputs]`, or
     `[..., outputs, blocks]` for equal blocks of the depth. `x_zero_point` is a scalar, `[rows]` or
     `[..., rows, 1]`. A zero point has the dtype of its operand. A float `x` gives its own dtype.
     An int8 or uint8 `x` takes 8-bit weights with no scale or blocks, and gives exact int32.

@@ -161,7 +161,8 @@ def tools():
     feeds = {"output_names": ["y"], "feeds": {"x": ARRAY, "items": [ARRAY]}}
     model = llama()
     brief = {"max_new_tokens": 1, "stop_ids": range(VOCABULARY)}  # also when the count is spoilt
-    options = {"temperature": 1, "top_k": 2, "top_p": 1, "seed": 0, **brief}
+    options = {"temperature": 1, "top_k": 2, "top_p": 1, "min_p": 0, "seed": 0, **brief}
+    options |= {"repetition_penalty": 2, "stop": ["a"]}
     messages = [{"role": "user", "content": "Hi"}]
     return {
         "debug.compare": (debug.compare, run | {"backends": ("simple", "simple")}
@@ -186,6 +187,8 @@ def tools():
             model.generate_ids_batch, {"list_of_ids": [[1]], **brief}),
         "LanguageModel.generate": (model.generate, {"text": "Hi", **brief}),
         "LanguageModel.stream": (model.stream, {"text": "Hi", **brief}),
+        "LanguageModel.chat": (model.chat, {"system": "Be brief."}),
+        "Chat.send": (lambda **given: model.chat().send(**given), {"text": "Hi", **brief}),
         "LanguageModel.generate_batch": (
             model.generate_batch, {"texts": ["Hi"], **brief}),
     }  # fmt: skip

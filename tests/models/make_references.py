@@ -47,12 +47,62 @@ LLAMA3 = {
     "original_max_position_embeddings": 128,
 }
 LINEAR = {"rope_type": "linear", "factor": 4.0}
+YARN = {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 64}
+FACTORS = {"short_factor": [1.0, 1.2, 1.5], "long_factor": [1.5, 3.0, 7.0]}
+#: What the further architectures share. All of their settings are ones that GGUF can hold.
+OTHER = SIZES | {"rms_norm_eps": 0.01, "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
+EXPERTS = {"num_experts": 5, "num_experts_per_tok": 3, "moe_intermediate_size": 16}
+CAPS = {"attn_logit_softcapping": 0.7, "final_logit_softcapping": 3.0}
+SIGHT = {"hidden_size": 4, "intermediate_size": 4, "num_hidden_layers": 1, "num_attention_heads": 1}
+FURTHER = {
+    "llama3": ("llama", BIASED | {"rope_parameters": LLAMA3 | {"rope_theta": 900.0}}),
+    "qwen2": OTHER | {"rope_parameters": YARN | {"rope_theta": 300.0}},
+    "qwen3": OTHER | {"head_dim": 16, "attention_bias": True, "tie_word_embeddings": True},
+    "qwen3_moe": OTHER | EXPERTS | {"norm_topk_prob": True, "head_dim": 6},
+    "mixtral": OTHER | {"num_local_experts": 4, "intermediate_size": 32},
+    "phi3": OTHER | {
+        "partial_rotary_factor": 0.75,
+        "sliding_window": 20,
+        "original_max_position_embeddings": 125,  # decoding crosses it
+        "rope_parameters": {"rope_type": "longrope", **FACTORS},
+    },
+    "smollm3": OTHER | {"num_hidden_layers": 3, "no_rope_layer_interval": 2},
+    "gemma": OTHER | {"head_dim": 12},
+    "gemma2": OTHER | CAPS | {"head_dim": 12, "sliding_window": 9, "query_pre_attn_scalar": 12},
+    "gemma3-multimodal": ("gemma3", {
+        "text_config": OTHER | GEMMA | {"query_pre_attn_scalar": 12, "rope_scaling": LINEAR},
+        "vision_config": SIGHT | {"image_size": 4, "patch_size": 2},
+        "mm_tokens_per_image": 1,
+    }),
+    "granite": OTHER | {
+        "embedding_multiplier": 3.0,
+        "residual_multiplier": 0.4,
+        "attention_multiplier": 0.2,
+        "logits_scaling": 1.5,
+        "attention_bias": True,
+        "mlp_bias": True,
+    },
+    "olmo2": OTHER,
+    "lfm2": OTHER | {
+        "num_hidden_layers": 3,
+        "full_attn_idxs": [1],
+        "conv_L_cache": 4,
+        "norm_eps": 0.01,
+        "block_multiple_of": 8,
+        "block_ffn_dim_multiplier": 1.3,
+    },
+    "gpt2": {"vocab_size": VOCAB, "n_embd": 32, "n_head": 4, "n_layer": 2, "n_positions": 256,
+             "n_ctx": 256, "layer_norm_epsilon": 0.01, "bos_token_id": 1, "eos_token_id": 2},
+}  # fmt: skip
 
 #: name: (model type, config, dtype, largest shard)
 CHECKPOINTS = {
     "llama": ("llama", SIZES | {"tie_word_embeddings": True}, torch.bfloat16, "1GB"),
     "llama-sharded": ("llama", BIASED, torch.float16, "30KB"),
     "gemma3": ("gemma3_text", GEMMA, torch.float32, "1GB"),
+} | {
+    name: (*(recipe if isinstance(recipe, tuple) else (name, recipe)), torch.bfloat16, "1GB")
+    for name, recipe in FURTHER.items()
 }
 
 LLAMA = SIZES | {"model_type": "llama", "tie_word_embeddings": True}
@@ -99,6 +149,30 @@ CASES = {name: (name, None) for name in CHECKPOINTS} | {
         },
     ),
 }
+#: name: (checkpoint, changes to the config.json that transformers saved)
+CHANGED = {
+    "qwen2-sliding": ("qwen2", {
+        "use_sliding_window": True, "sliding_window": 6, "max_window_layers": 1,
+        "layer_types": None,
+        "rope_parameters": YARN | {"mscale": 1.0, "mscale_all_dim": 0.5, "beta_fast": 4,
+                                   "beta_slow": 0.5, "truncate": False},
+    }),
+    "qwen3_moe-raw-shares": ("qwen3_moe", {
+        "norm_topk_prob": False, "num_experts_per_tok": 2,
+        "use_sliding_window": True, "sliding_window": 130,
+    }),
+    "phi3-su": ("phi3", {"rope_parameters": None, "rope_scaling": {"type": "su", **FACTORS},
+                         "partial_rotary_factor": 0.75, "sliding_window": None}),
+    "smollm3-sliding": ("smollm3", {"use_sliding_window": True, "sliding_window": 7,
+                                    "no_rope_layers": [0, 1, 0], "layer_types": None}),
+    "gemma-first-release": ("gemma", {"hidden_act": "gelu"}),
+    "gpt2-fading": ("gpt2", {"scale_attn_by_inverse_layer_idx": True, "scale_attn_weights": False,
+                             "activation_function": "relu"}),
+    "llama-idle-settings": ("llama", {
+        "layer_types": ["full_attention"] * 2, "sliding_window": 4096, "attention_chunk_size": None,
+        "rope_parameters": {"rope_type": "dynamic", "factor": 2.0},
+    }),
+}  # fmt: skip
 
 TEMPLATE = """{{ bos_token }}
 {% for message in messages %}
@@ -115,7 +189,7 @@ def make_checkpoint(folder, model_type, settings, dtype, shard_size):
     config = transformers.AutoConfig.for_model(model_type, **settings)
     model = transformers.AutoModelForCausalLM.from_config(config)
     for name, weight in model.named_parameters():
-        centre = 1.0 if "norm" in name and model_type == "llama" else 0.0
+        centre = 1.0 if ("norm" in name or "ln_" in name) and "gemma" not in model_type else 0.0
         torch.nn.init.normal_(weight, centre, 0.2)
     model.to(dtype).save_pretrained(folder, max_shard_size=shard_size)
 
@@ -154,7 +228,11 @@ def greedy(model, prompt, count, **options):
 
 
 def record_case(name, prompt):
-    checkpoint, config = CASES[name]
+    checkpoint, config = (CASES | CHANGED)[name]
+    if name in CHANGED:
+        config = (
+            json.loads((HERE / "checkpoints" / checkpoint / "config.json").read_text()) | config
+        )
     files = {"config.json": config} if config else {}
     if name == "llama-repetition-penalty":
         files["generation_config.json"] = {"repetition_penalty": 1.5, "eos_token_id": 2}
@@ -193,7 +271,7 @@ def main():
     make_tokenizer(HERE / "checkpoints" / "llama")
 
     prompt = np.random.default_rng(0).integers(3, VOCAB, LONG).tolist()
-    cases = {name: record_case(name, prompt) for name in CASES}
+    cases = {name: record_case(name, prompt) for name in CASES | CHANGED}
     smol = "HuggingFaceTB/SmolLM2-135M-Instruct"
     record = {
         "transformers": transformers.__version__,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import graphbuilder as gb
@@ -16,7 +17,7 @@ CODES = (gb.int8, gb.uint8)
 #: The dtypes that kernels widen as they read. Each names a format in cpp/weights.h.
 _STORED = (gb.float32, gb.bfloat16, gb.float16, *CODES)
 #: The formats of `quantized_matmul` that hold their own scales. They have the same names there.
-_SELF_SCALED = ("q8_0", "q4_0")
+_SELF_SCALED = ("q8_0", "q4_0", "q5_0", "q4_k", "q5_k", "q6_k")
 #: Formats with scales are read in groups of this many weights.
 _GROUP = 32
 
@@ -38,14 +39,14 @@ class Weights(NamedTuple):
     view: View[gb.Node]
     layout: str
     format: str
-    #: For a format with scales apart: `scales`, `zeros` and `block`.
-    blocks: dict[str, Any] | None = None
+    #: `scales`, `zeros` and `block` for a format with scales apart, or a computed `first_row`.
+    extras: dict[str, Any] | None = None
 
     @property
     def arguments(self) -> dict[str, Any]:
         size = self.view.base.dtype.itemsize
         named = {"w": self.view, "layout": self.layout, "format": self.format, "item_bytes": size}
-        return named | (self.blocks or {})
+        return named | (self.extras or {})
 
 
 def stored(w: gb.Node, dims: Dims) -> Weights:
@@ -144,6 +145,8 @@ def quantized(kernels: Kernels, op: Op, x: gb.Node, w: gb.Node, *rest: gb.Node) 
         result = _codes(kernels, x, columns, sizes, **named)
     elif x.dtype == gb.float64 or w.dtype not in _STORED or "x_zero_point" in named:
         return None
+    elif x.dtype == gb.float32 and not named and (weights := _chosen_rows(w, format)):
+        result = _on_stored(kernels, x, weights, sizes)
     elif format in ("rows", "columns") and not named:
         if x.dtype != gb.float32:
             return None
@@ -153,6 +156,20 @@ def quantized(kernels: Kernels, op: Op, x: gb.Node, w: gb.Node, *rest: gb.Node) 
     else:
         return None
     return None if result is None else result.reshape(op.shape.dims).astype(op.shape.dtype)
+
+
+def _chosen_rows(w: gb.Node, format: str) -> Weights | None:
+    """Whole rows from a computed start, such as one expert's, are read where they lie."""
+    window = source(w, "dynamic_slice")
+    if not window or format not in ("rows", *_SELF_SCALED):
+        return None
+    whole, start, _ = window.operands
+    if whole.shape[1] != w.shape[1] or start.dtype not in (gb.int32, gb.int64):
+        return None
+    view = replace(seen_as(whole, (1, *whole.shape)), dims=(1, *w.shape))
+    first = gb.clip(start.astype(gb.int64), 0, len(whole) - len(w))
+    name = w.dtype.name if format == "rows" else format
+    return Weights(view, "rows", name, {"first_row": seen_as(first, (1,))})
 
 
 def _in_blocks(

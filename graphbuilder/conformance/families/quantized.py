@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 import graphbuilder as gb
+from graphbuilder.conformance import gguf_blocks
 from graphbuilder.conformance.tables import SINGLE, Cases, Function, given, probes, refused, sweep
 from graphbuilder.conformance.values import INF, NAN, Draw, anything, between, in_order, typed
 from graphbuilder.core.dtypes import FLOAT, HALF, Array, DType, bounds
@@ -32,12 +33,7 @@ def _unpacked(w: Array, format: str) -> Any:
     if format in _LEVELS:
         nibbles = np.stack([w % 16, w // 16], -1).reshape(len(w), 2 * w.shape[1])
         return np.array(_LEVELS[format])[nibbles]
-    fields = ("codes", "i1", 32) if format == "q8_0" else ("codes", "u1", 16)
-    blocks = w.view([("scale", "<f2"), fields])
-    codes = blocks["codes"].astype(np.float64)
-    if format == "q4_0":
-        codes = np.concatenate([codes % 16, codes // 16], -1) - 8
-    return (codes * blocks["scale"][..., None]).reshape(len(w), 32 * blocks.shape[1])
+    return gguf_blocks.weights(w, format)
 
 
 def _formula(
@@ -113,30 +109,38 @@ def _large() -> Cases:
     yield from run("large-blocks", {gb.bfloat16, gb.float32}, shapes, *both("scale"), *draws)
 
 
-def _blocks(size: int) -> Draw:
-    """Rows of blocks of this many bytes, each of which begins with a float16 scale."""
+def _on_chosen_rows(function: Function) -> Function:
+    """On 17 of the rows of `w`, from a start that is computed and may have to be clamped."""
 
-    def draw(rng: np.random.Generator, dtype: DType, dims: tuple[int, ...]) -> Array:
-        blocks = rng.integers(0, 256, (dims[0], dims[1] // size, size), np.uint8)
-        blocks[..., :2] = rng.uniform(-0.1, 0.1, (*blocks.shape[:2], 1)).astype("<f2").view("u1")
-        return blocks.reshape(dims)
+    def call(x: Any, w: Any) -> Any:
+        start = (x[0, :20] > 0).astype(gb.int32).sum() * 9 - 70
+        if isinstance(w, gb.Node):
+            return function(x, gb.dynamic_slice(w, (start, start * 0), (17, w.shape[1])))
+        return function(x, w[np.clip(start, 0, len(w) - 17) :][:17])
 
-    return draw
+    return call
 
 
 def _packed() -> Cases:
     run, kinds = partial(probes, _OP, match="scaled"), {gb.bfloat16, gb.float32}
     sizes = [(1, 32, 3), (1, 160, 67), (4, 1056, 17), (17, 96, 65), (19, 2080, 9), (0, 32, 3)]
     sizes += [(2, 32, 0)]
-    for format, size in ("q8_0", 34), ("q4_0", 18):
-        shapes = [[(m, k), (n, k // 32 * size)] for m, k, n in [*sizes, (2, 0, 3)]]
-        how = *both(format=format), anything, _blocks(size)
+    for format, (count, size, _) in gguf_blocks.FORMATS.items():
+        counts = [(m, -(-k // count), n) for m, k, n in [*sizes, (2, 0, 3)]]
+        shapes = [[(m, k * count), (n, k * size)] for m, k, n in counts]
+        how = *both(format=format), anything, gguf_blocks.draw(format)
         yield from run(format, kinds, shapes, *how)
         yield from run(f"{format}-constants", SINGLE, shapes[1:4], *how, folded=True)
         function = both(format=format)[0]
         yield refused(
-            _OP, f"{format}-floats", function, [(2, 32), (3, size)], gb.DTypeError, "uint8"
+            _OP, f"{format}-floats", function, [(2, count), (3, size)], gb.DTypeError, "uint8"
         )
+        shapes = [[(m, 2 * count), (50, 2 * size)] for m in (1, 3, 20)]
+        chosen = map(_on_chosen_rows, both(format=format))
+        yield from run(f"{format}-chosen-rows", SINGLE, shapes, *chosen, *how[2:])
+    chosen = map(_on_chosen_rows, both())
+    shapes = [[(m, 200), (50, 200)] for m in (1, 3, 20)]
+    yield from run("chosen-rows", SINGLE, shapes, *chosen, anything, typed(gb.bfloat16))
     codes = typed(gb.uint8)
     for block in 16, 32:
         for format, stored in ("uint4", codes), ("rows", codes), ("rows", typed(gb.int8)):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import graphbuilder as gb
+from collections.abc import Sequence
+
 from graphbuilder.models import layers
 from graphbuilder.models.settings import Settings
 
@@ -19,47 +20,67 @@ DEFAULTS = {
 }
 
 
-class Block(layers.Layer):
-    def __init__(self, settings: Settings, window: int | None = None) -> None:
-        size, inner = settings.count("hidden_size"), settings.count("intermediate_size")
-        self.heads = heads = layers.Heads.read(settings)
-
-        bias = settings.flag("attention_bias")
-        qkv = heads.widths("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj")
-        self.qkv = layers.Linear(size, qkv, bias)
-        self.rotate = layers.Rotary(settings, heads.size)
-        self.attend = layers.Attention(heads, window)
-        self.out = layers.Linear(heads.width, {"self_attn.o_proj": size}, bias)
-
-        bias = settings.flag("mlp_bias")
-        self.mlp = layers.GatedFeedForward(
-            layers.Linear(size, {"mlp.gate_proj": inner, "mlp.up_proj": inner}, bias),
-            layers.read_activation(settings, "hidden_act"),
-            layers.Linear(inner, {"mlp.down_proj": size}, bias),
-        )
-        self.attention_norm = norm(settings, "input_layernorm")
-        self.mlp_norm = norm(settings, "post_attention_layernorm")
-
-    def __call__(self, x: gb.Node) -> gb.Node:
-        q, k, v = self.heads.split(self.qkv(self.attention_norm(x)))
-        x = x + self.out(self.attend(self.rotate(q), self.rotate(k), v))
-        return x + self.mlp(self.mlp_norm(x))
-
-
 def build(settings: Settings) -> layers.Model:
-    settings.require_neutral({"sliding_window": None, "layer_types": None})
-    return around(settings, [Block(settings)] * layers.read_depth(settings))
+    layers.require_window(settings, None)
+    own = block(settings, attention(settings), feed_forward(settings))
+    return around(settings, [own] * layers.read_depth(settings))
 
 
-def around(settings: Settings, blocks: list[layers.Layer]) -> layers.Model:
-    """These blocks between Llama's embedding and its head."""
+def attention(
+    settings: Settings,
+    window: int | None = None,
+    *,
+    scale: float | None = None,
+    cap: float | None = None,
+    rotate: layers.Rotary | None = None,
+) -> layers.SelfAttention:
+    size, heads = settings.count("hidden_size"), layers.Heads.read(settings)
+    qkv = heads.widths("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj")
+    bias = settings.flag("attention_bias")
+    return layers.SelfAttention(
+        heads,
+        layers.Linear(size, qkv, bias),
+        layers.Attention(heads, window, scale, cap),
+        layers.Linear(heads.width, {"self_attn.o_proj": size}, bias),
+        rotate or layers.Rotary(settings, heads.size),
+    )
+
+
+def feed_forward(settings: Settings, activation: str = "hidden_act") -> layers.GatedFeedForward:
+    size, inner = settings.count("hidden_size"), settings.count("intermediate_size")
+    bias = settings.flag("mlp_bias")
+    return layers.GatedFeedForward(
+        layers.Linear(size, {"mlp.gate_proj": inner, "mlp.up_proj": inner}, bias),
+        layers.read_activation(settings, activation),
+        layers.Linear(inner, {"mlp.down_proj": size}, bias),
+    )
+
+
+def block(settings: Settings, mixer: layers.Layer, mlp: layers.Layer) -> layers.Residual:
+    return layers.Residual(
+        layers.Chain(norm(settings, "input_layernorm"), mixer),
+        layers.Chain(norm(settings, "post_attention_layernorm"), mlp),
+    )
+
+
+def around(
+    settings: Settings,
+    blocks: Sequence[layers.Layer],
+    last_norm: layers.Layer | None = None,
+    scale: float = 1.0,
+) -> layers.Model:
+    """These blocks between Llama's embedding, times `scale`, and its head."""
     vocab_size, size = settings.count("vocab_size"), settings.count("hidden_size")
-    embedding = layers.Embedding("model.embed_tokens", vocab_size, size)
+    embedding = layers.Embedding("model.embed_tokens", vocab_size, size, scale)
     tied = settings.flag("tie_word_embeddings")
-    head = layers.Head("lm_head", norm(settings, "model.norm"), embedding, tied)
+    head = layers.Head("lm_head", last_norm or norm(settings, "model.norm"), embedding, tied)
     return layers.Model(embedding, blocks, head, settings.count("max_position_embeddings"))
 
 
-def norm(settings: Settings, name: str) -> layers.RmsNorm:
-    size, eps = settings.count("hidden_size"), settings.number("rms_norm_eps", 1e-6)
-    return layers.RmsNorm(name, size, eps)
+def norm(
+    settings: Settings,
+    name: str,
+    size: int | None = None,
+    kind: type[layers.RmsNorm] = layers.RmsNorm,
+) -> layers.RmsNorm:
+    return kind(name, size or settings.count("hidden_size"), settings.number("rms_norm_eps", 1e-6))

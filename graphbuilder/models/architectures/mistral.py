@@ -16,6 +16,7 @@ DEFAULTS = llama.DEFAULTS | {
 
 
 def build(settings: Settings) -> layers.Model:
-    settings.require_neutral({"layer_types": None})
     window = settings.count("sliding_window") if "sliding_window" in settings else None
-    return llama.around(settings, [llama.Block(settings, window)] * layers.read_depth(settings))
+    layers.require_window(settings, window)
+    block = llama.block(settings, llama.attention(settings, window), llama.feed_forward(settings))
+    return llama.around(settings, [block] * layers.read_depth(settings))

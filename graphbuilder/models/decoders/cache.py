@@ -5,9 +5,11 @@ Changes of shape are rare, so they go through the host, a state at a time, and c
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Mapping, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 import graphbuilder as gb
 from graphbuilder.models.layers import State
@@ -38,6 +40,22 @@ class Cache:
         if tokens > self.slots:
             sources = [(self, row) for row in range(self.rows)] if self.slots else []
             self.refill(sources, self.rows, tokens)
+
+    def can_rewind(self, length: int) -> bool:
+        """Whether, with this many tokens, the last ones can be taken back by writing over them."""
+        return all(length <= state.keeps for state in self._states)
+
+    def save(self) -> dict[int, NDArray[np.float32]]:
+        """Copies of the states that later tokens can overwrite, by their places."""
+        places = [i for i, state in enumerate(self._states) if state.keeps < sys.maxsize]
+        return {i: self.buffers[i].to_numpy().copy() for i in places}
+
+    def restore(self, saved: Mapping[int, NDArray[np.float32]]) -> None:
+        """Puts such copies back. The cache may have grown since."""
+        for i, old in saved.items():
+            new = np.zeros(self.buffers[i].shape.dims, np.float32)
+            new[tuple(map(slice, old.shape))] = old
+            self.buffers[i] = self._upload(new)
 
     def refill(self, sources: Sequence[tuple[Cache, int]], rows: int, tokens: int) -> None:
         """Holds these rows of caches, then empty ones up to `rows`, with room for `tokens` each.

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import graphbuilder as gb
-from graphbuilder.models.decoders.protocols import Session
+from graphbuilder.models.decoders.protocols import Session, shared_length
 from graphbuilder.models.loading.files import read_json
 from graphbuilder.models.settings import Settings
 
@@ -141,17 +141,29 @@ class OnnxDecoder:
 
 class _Session:
     def __init__(self, decoder: OnnxDecoder) -> None:
-        self._decoder, self._started = decoder, False
-        self._cache = [np.zeros(tensor.empty.dims, tensor.empty.dtype) for tensor in decoder.cache]
+        self._decoder = decoder
+        empty = [np.zeros(tensor.empty.dims, tensor.empty.dtype) for tensor in decoder.cache]
+        #: The ids and their cache change together, so that no interrupt parts them.
+        self._held: tuple[list[int], list[Any]] = [], empty
 
     def feed(self, ids: Sequence[int], *, every_position: bool = False) -> NDArray[np.float32]:
         # The cached branch of a merged export may be traced for one token, with no causal mask.
-        singly = self._started and "use_cache_branch" in self._decoder.inputs
-        self._started, parts = True, []
+        earlier, cache = self._held
+        singly, parts = earlier and "use_cache_branch" in self._decoder.inputs, []
         for piece in [[token] for token in ids] if singly else [ids]:
-            logits, self._cache = self._decoder.run(piece, self._cache)
+            logits, cache = self._decoder.run(piece, cache)
             parts.append(logits)
+        self._held = [*earlier, *ids], cache
         return np.concatenate(parts) if every_position else parts[-1][-1:]
+
+    def resume(self, prompt: Sequence[int], settled: int, end: int) -> int:
+        ids, cache = self._held
+        length = shared_length(ids, prompt[:-1])
+        if length < len(ids):
+            pairs = zip(self._decoder.cache, cache, strict=True)
+            kept = [np.asarray(x).take(np.arange(length), tensor.axis) for tensor, x in pairs]
+            self._held = ids[:length], kept
+        return length
 
 
 def _read_settings(path: Path) -> Settings:

@@ -15,6 +15,13 @@ class Session(Protocol):
     def feed(self, ids: Sequence[int], *, every_position: bool = False) -> NDArray[np.float32]:
         """Appends one or more valid ids. Returns logits, `[1, vocab]` or `[len(ids), vocab]`."""
 
+    def resume(self, prompt: Sequence[int], settled: int, end: int) -> int:
+        """Comes to hold a beginning of `prompt`, short of its last id, and gives that one's length.
+
+        It keeps what it can of the ids that it has, also after a `feed` that was interrupted. The
+        sequence may then grow to `end` ids, of which the next prompt likely shares `settled`.
+        """
+
 
 class Decoder(Protocol):
     """A loaded model. Its sessions are independent of each other."""
@@ -45,3 +52,9 @@ class BatchDecoder(Decoder, Protocol):
 
     def start_batch(self) -> Batch:
         """A batch that holds no sequences."""
+
+
+def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
+    """How many ids both begin with."""
+    pairs = enumerate(zip(first, second, strict=False))
+    return next((index for index, (a, b) in pairs if a != b), min(len(first), len(second)))

@@ -8,14 +8,16 @@ quickly, the step that decodes one token is a single executable.
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 import graphbuilder as gb
 from graphbuilder.models.decoders.cache import SMALL_SLOTS, Cache
+from graphbuilder.models.decoders.protocols import shared_length
 from graphbuilder.models.decoders.stage import Stage
-from graphbuilder.models.layers import Model, State, Step
+from graphbuilder.models.layers import Input, Model, State, Step
 from graphbuilder.models.layers.layer import needs_of
 from graphbuilder.models.loading.weights import Weights
 
@@ -44,6 +46,8 @@ class StagedDecoder:
         self._whole = Stage("step", layers, len(layers), backend) if quick else None
         self.full_chunks = _CHUNK_LENGTHS[-1:] + (_LONG_CHUNKS if quick else ())
         self._states = [need for block in model.blocks for need in needs_of(block, State).values()]
+        inputs = [need for block in model.blocks for need in needs_of(block, Input).values()]
+        self._turns = {need.turns_past for need in inputs if need.turns_past is not None}
 
     def start(self) -> _Session:
         return _Session(self)
@@ -54,14 +58,23 @@ class StagedDecoder:
     def empty_cache(self) -> Cache:
         return Cache(self._states, self.backend)
 
+    def era(self, length: int) -> int:
+        """What a cache holds is of no use to a sequence whose length gives another number."""
+        return sum(length > turn for turn in self._turns)
+
     def advance(
-        self, cache: Cache, ids: NDArray[np.int64], positions: NDArray[np.int64], length: int
+        self,
+        cache: Cache,
+        ids: NDArray[np.int64],
+        positions: NDArray[np.int64],
+        length: int,
+        totals: NDArray[np.int64],
     ) -> gb.Buffer:
         """Adds `length` tokens to each row, and gives the last block's hidden states for `ids`.
 
         A cache of one row takes consecutive tokens, then padding. Any other takes one for each row.
         """
-        step = Step(positions, cache.rows, length, cache.slots)
+        step = Step(positions, cache.rows, length, cache.slots, totals)
         x = self._embed(self.backend.buffer_from_host(ids), step, [])
         blocks = self._grouped if len(ids) == 1 else self._singly
         return blocks(x, step, cache.buffers)
@@ -70,8 +83,8 @@ class StagedDecoder:
         """Adds one token to a cache of one row, and gives the logits that follow it."""
         ids, positions = np.array([[token], [position]], np.int64)
         if self._whole is None:
-            return self.logits(self.advance(cache, ids, positions, 1))
-        step = Step(positions, 1, 1, cache.slots)
+            return self.logits(self.advance(cache, ids, positions, 1, positions + 1))
+        step = Step(positions, 1, 1, cache.slots, positions + 1)
         return self._whole(self.backend.buffer_from_host(ids), step, cache.buffers).to_numpy()
 
     def logits(self, x: gb.Buffer) -> NDArray[np.float32]:
@@ -82,36 +95,75 @@ class StagedDecoder:
 class _Session:
     def __init__(self, model: StagedDecoder) -> None:
         self._model = model
-        self.cache, self._length = model.empty_cache(), 0
+        self._clear()
+
+    def _clear(self) -> None:
+        self.cache, self._era = self._model.empty_cache(), 0
+        self.ids: list[int] = []
+        #: A length, and the copies of states that take the cache back to it.
+        self._mark: tuple[int, dict[int, NDArray[np.float32]]] | None = None
+        #: False while the cache is changing, and so after an interrupt.
+        self._is_whole = True
+
+    def resume(self, prompt: Sequence[int], settled: int, end: int) -> int:
+        length = shared_length(self.ids, prompt[:-1]) if self._is_whole else 0
+        self._rewind(length)
+        settled = min(settled, len(prompt) - 1)
+        if not self.cache.can_rewind(end) and len(self.ids) < settled:
+            self.feed(prompt[len(self.ids) : settled])
+            self._mark = settled, self.cache.save()
+        return len(self.ids)
+
+    def _rewind(self, length: int) -> None:
+        """To this length, or else to the nearest one before it that can be reached."""
+        self._is_whole = False
+        if self._mark and self._mark[0] > length:
+            self._mark = None
+        if length and (length == len(self.ids) or self.cache.can_rewind(len(self.ids))):
+            del self.ids[length:]
+        elif self._mark:
+            self.cache.restore(self._mark[1])
+            del self.ids[self._mark[0] :]
+        else:
+            self._clear()
+        self._is_whole = True
 
     def feed(self, ids: Sequence[int], *, every_position: bool = False) -> NDArray[np.float32]:
-        model = self._model
+        count, era = len(ids), self._model.era(len(self.ids) + len(ids))
+        if era != self._era:
+            self._is_whole, ids = False, [*self.ids, *ids]
+            self._clear()
+        self._is_whole, self._era = False, era
+        logits = self._read(ids, every_position)
+        self._is_whole = True
+        return logits[-count:]
+
+    def _read(self, ids: Sequence[int], every_position: bool) -> NDArray[np.float32]:
+        model, total = self._model, len(self.ids) + len(ids)
         if len(ids) == 1:
-            self.cache.reserve(self._length + 1)
-            logits = model.decode(self.cache, ids[0], self._length)
-            self._length += 1
-            return logits
+            self.cache.reserve(total)
+            self.ids += ids
+            return model.decode(self.cache, ids[0], total - 1)
         chunks = list(_chunks(ids, model.full_chunks))
-        end = self._length + len(ids) - len(chunks[-1]) + _padded(len(chunks[-1]))
+        advance = partial(self._advance, total, total - len(chunks[-1]) + _padded(len(chunks[-1])))
         if every_position:
-            return np.concatenate([model.logits(self._advance(c, end))[: len(c)] for c in chunks])
+            return np.concatenate([model.logits(advance(c))[: len(c)] for c in chunks])
         for chunk in chunks:
-            x = self._advance(chunk, end)
+            x = advance(chunk)
         if len(chunk) > 1:
             x = model.backend.buffer_from_host(x.to_numpy()[len(chunk) - 1 : len(chunk)])
         return model.logits(x)
 
-    def _advance(self, ids: Sequence[int], end: int) -> gb.Buffer:
-        """The last block's hidden states for one of the chunks that fill the slots before `end`."""
+    def _advance(self, total: int, end: int, ids: Sequence[int]) -> gb.Buffer:
+        """The last block's hidden states for a chunk, on the way to `total` ids in `end` slots."""
         padded = np.zeros(_padded(len(ids)), np.int64)
         padded[: len(ids)] = ids
-        filled = self._length + len(padded)
+        filled = len(self.ids) + len(padded)
         # Doubling toward `end` spares early chunks most empty slots, at the cost of few compiles.
         self.cache.reserve(min(end, max(SMALL_SLOTS, _power_of_two(filled))))
-        positions = np.arange(self._length, filled, dtype=np.int64)
-        x = self._model.advance(self.cache, padded, positions, len(ids))
-        self._length += len(ids)
-        return x
+        positions = np.arange(len(self.ids), filled, dtype=np.int64)
+        self.ids += ids
+        return self._model.advance(self.cache, padded, positions, len(ids), np.array([total]))
 
 
 class _Batch:
@@ -120,35 +172,46 @@ class _Batch:
     def __init__(self, model: StagedDecoder) -> None:
         self._model = model
         self._cache = model.empty_cache()
-        #: For each sequence, the tokens read, and the cache and row that hold them.
-        self._lengths: dict[int, int] = {}
+        #: For each sequence, its ids, and the cache and row that hold them.
+        self._ids: dict[int, list[int]] = {}
         self._places: dict[int, tuple[Cache, int]] = {}
 
     def feed(self, ids: Mapping[int, Sequence[int]]) -> dict[int, NDArray[np.float32]]:
-        if not self._lengths:
-            return {key: self._read_prompt(key, prompt) for key, prompt in ids.items()}
-        self._lengths = {key: self._lengths[key] + 1 for key in ids}
-        self._arrange()
-        rows = {key: self._places[key][1] for key in ids}
+        era, anew = self._model.era, []
+        for key, new in ids.items():
+            held = self._ids.setdefault(key, [])
+            if not held or era(len(held)) != era(len(held) + len(new)):
+                anew.append(key)
+            held += new
+        together = [key for key in ids if key not in anew]
+        logits = self._step(together) if together else {}
+        return logits | {key: self._read_alone(key) for key in anew}
+
+    def _read_alone(self, key: int) -> NDArray[np.float32]:
+        session = self._model.start()
+        logits = session.feed(self._ids[key]).ravel()
+        self._places[key] = session.cache, 0
+        return logits
+
+    def _step(self, keys: Sequence[int]) -> dict[int, NDArray[np.float32]]:
+        """Reads the last id of each of these."""
+        self._arrange(keys)
+        rows = {key: self._places[key][1] for key in keys}
         # A row without a sequence reads token 0 at position 0, and its logits are dropped.
         tokens, positions = np.zeros((2, self._cache.rows), np.int64)
-        for key, (token,) in ids.items():
-            tokens[rows[key]], positions[rows[key]] = token, self._lengths[key] - 1
-        logits = self._model.logits(self._model.advance(self._cache, tokens, positions, 1))
+        for key, row in rows.items():
+            tokens[row], positions[row] = self._ids[key][-1], len(self._ids[key]) - 1
+        x = self._model.advance(self._cache, tokens, positions, 1, positions + 1)
+        logits = self._model.logits(x)
         return {key: logits[row] for key, row in rows.items()}
 
-    def _read_prompt(self, key: int, prompt: Sequence[int]) -> NDArray[np.float32]:
-        session = self._model.start()
-        self._lengths[key], self._places[key] = len(prompt), (session.cache, 0)
-        return session.feed(prompt).ravel()
-
-    def _arrange(self) -> None:
-        """Rebuilds the cache if a sequence has outgrown it, or if half of its rows would do."""
-        cache, live = self._cache, self._lengths
-        rows, longest = _power_of_two(len(live)), max(live.values())
-        if rows != cache.rows or longest > cache.slots:
-            cache.refill([self._places[key] for key in live], rows, longest)
-            self._places = {key: (cache, row) for row, key in enumerate(live)}
+    def _arrange(self, keys: Sequence[int]) -> None:
+        """Rebuilds the cache if a sequence is elsewhere or too long, or half its rows would do."""
+        cache, places = self._cache, [self._places[key] for key in keys]
+        rows, longest = _power_of_two(len(keys)), max(len(self._ids[key]) for key in keys)
+        if rows != cache.rows or longest > cache.slots or any(at is not cache for at, _ in places):
+            cache.refill(places, rows, longest)
+            self._places = {key: (cache, row) for row, key in enumerate(keys)}
 
 
 def _chunks(ids: Sequence[int], lengths: Sequence[int]) -> Iterator[Sequence[int]]:

@@ -27,7 +27,6 @@ _NOT_IMPLEMENTED: dict[str, object] = {
     "begin_suppress_tokens": [],
     "forced_bos_token_id": None,
     "forced_eos_token_id": None,
-    "stop_strings": [],
     "token_healing": False,
     "watermarking_config": None,
 }
@@ -38,7 +37,8 @@ class GenerationConfig:
     """When to stop, and how much less likely a token becomes once it has appeared."""
 
     stop_ids: frozenset[int]
-    repetition_penalty: float
+    repetition_penalty: float = 1
+    stop: tuple[str, ...] = ()
 
 
 def read_generation_config(folder: Path, default_stop_ids: frozenset[int]) -> GenerationConfig:
@@ -49,4 +49,5 @@ def read_generation_config(folder: Path, default_stop_ids: frozenset[int]) -> Ge
     settings = Settings(str(path), read_json(path, optional=True))
     settings.require_neutral(_NOT_IMPLEMENTED)
     stop_ids = settings.ids("eos_token_id") or default_stop_ids
-    return GenerationConfig(stop_ids, settings.number("repetition_penalty", 1))
+    penalty = settings.number("repetition_penalty", 1)
+    return GenerationConfig(stop_ids, penalty, settings.strings("stop_strings"))

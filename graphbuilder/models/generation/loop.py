@@ -2,79 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-import numpy as np
-from numpy.typing import NDArray
-
-from graphbuilder.models.decoders.protocols import BatchDecoder, Decoder
-from graphbuilder.models.generation.config import GenerationConfig
-from graphbuilder.models.generation.sampling import Sampler
+from graphbuilder.models.decoders.protocols import BatchDecoder, Decoder, Session
+from graphbuilder.models.generation.answer import Answer
 
 #: The most prompts that are decoded together.
 _MAX_ROWS = 16
 
 
-def generate(
-    decoder: Decoder, prompt: Sequence[int], limit: int, rules: GenerationConfig, sample: Sampler
-) -> Iterator[int]:
-    """New ids, up to and including a stop token, the limit or the end of the context."""
-    session, answer = decoder.start(), _Answer(decoder, prompt, limit, rules, sample)
+def pieces(session: Session, answer: Answer) -> Iterator[str]:
+    """Completes an answer, as far as its text is read."""
     while answer.unread:
-        yield answer.extend(session.feed(answer.unread)[-1])
+        if piece := answer.extend(session.feed(answer.unread)[-1]):
+            yield piece
 
 
-def generate_batch(
-    decoder: Decoder,
-    prompts: Sequence[Sequence[int]],
-    limit: int,
-    rules: GenerationConfig,
-    sampler: Callable[[], Sampler],
-) -> list[list[int]]:
-    """What `generate` gives for each prompt, with a new sampler for each."""
-    if not isinstance(decoder, BatchDecoder):
-        return [list(generate(decoder, prompt, limit, rules, sampler())) for prompt in prompts]
-    results: dict[int, list[int]] = {}
+def complete(decoder: Decoder, answers: Sequence[Answer]) -> Sequence[Answer]:
+    """Completes these answers, together where the decoder can."""
+    if len(answers) == 1 or not isinstance(decoder, BatchDecoder):
+        for answer in answers:
+            list(pieces(decoder.start(), answer))
+        return answers
     # Every row pays for the longest one's cache, so prompts of like lengths go together.
-    order = sorted(range(len(prompts)), key=lambda index: len(prompts[index]))
-    for start in range(0, len(order), _MAX_ROWS):
-        batch = decoder.start_batch()
-        answers = {
-            index: _Answer(decoder, prompts[index], limit, rules, sampler())
-            for index in order[start : start + _MAX_ROWS]
-        }
-        while unread := {index: each.unread for index, each in answers.items() if each.unread}:
-            for index, logits in batch.feed(unread).items():
-                answers[index].extend(logits)
-        results |= {index: answer.ids for index, answer in answers.items()}
-    return [results[index] for index in range(len(prompts))]
-
-
-class _Answer:
-    """The ids that follow one prompt. `unread` is what the model reads next: none, at the end."""
-
-    def __init__(
-        self,
-        decoder: Decoder,
-        prompt: Sequence[int],
-        limit: int,
-        rules: GenerationConfig,
-        sample: Sampler,
-    ) -> None:
-        self._rules, self._sample = rules, sample
-        self._limit = min(limit, decoder.context_length - len(prompt) + 1)
-        self._seen = np.zeros(decoder.vocab_size, bool)
-        self.ids: list[int] = []
-        self.unread = prompt if self._limit else []
-
-    def extend(self, logits: NDArray[np.float32]) -> int:
-        """Chooses the next id from the logits that follow `unread`."""
-        if (penalty := self._rules.repetition_penalty) != 1:
-            seen = self._seen
-            seen[list(self.unread)] = True
-            logits[seen] *= np.where(logits[seen] < 0, penalty, 1 / penalty)
-        token = self._sample(logits)
-        self.ids.append(token)
-        ended = token in self._rules.stop_ids or len(self.ids) == self._limit
-        self.unread = [] if ended else [token]
-        return token
+    ordered = sorted(answers, key=lambda answer: len(answer.prompt))
+    for start in range(0, len(ordered), _MAX_ROWS):
+        batch, group = decoder.start_batch(), ordered[start : start + _MAX_ROWS]
+        while unread := {row: each.unread for row, each in enumerate(group) if each.unread}:
+            for row, logits in batch.feed(unread).items():
+                group[row].extend(logits)
+    return answers

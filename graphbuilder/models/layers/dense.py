@@ -17,6 +17,7 @@ _ACTIVATIONS: dict[str, Activation] = {
     "swish": gb.nn.silu,
     "relu": gb.nn.relu,
     "gelu": gb.nn.gelu,
+    "gelu_fast": partial(gb.nn.gelu, approximate=True),
     "gelu_new": partial(gb.nn.gelu, approximate=True),
     "gelu_pytorch_tanh": partial(gb.nn.gelu, approximate=True),
 }
@@ -33,8 +34,11 @@ class Linear(Layer):
     Several are fused as they load, and run as one product.
     """
 
-    def __init__(self, inputs: int, outputs: Mapping[str, int], bias: bool = False) -> None:
-        self.matrix = Matrix({f"{name}.weight": (size, inputs) for name, size in outputs.items()})
+    def __init__(
+        self, inputs: int, outputs: Mapping[str, int], bias: bool = False, transposed: bool = False
+    ) -> None:
+        parts = {f"{name}.weight": (size, inputs) for name, size in outputs.items()}
+        self.matrix = Matrix(parts, transposed=transposed)
         biases = {f"{name}.bias": (size,) for name, size in outputs.items()}
         self.bias = Weight(biases) if bias else None
 
@@ -51,6 +55,17 @@ class RmsNorm(Layer):
 
     def __call__(self, x: gb.Node) -> gb.Node:
         return gb.nn.rms_norm(x, self.weight.node, eps=self.eps)
+
+
+class LayerNorm(RmsNorm):
+    """Also takes off the mean, and adds `NAME.bias`."""
+
+    def __init__(self, name: str, size: int, eps: float) -> None:
+        super().__init__(name, size, eps)
+        self.bias = Weight({f"{name}.bias": (size,)})
+
+    def __call__(self, x: gb.Node) -> gb.Node:
+        return gb.nn.layer_norm(x, self.weight.node, self.bias.node, eps=self.eps)
 
 
 class GatedFeedForward(Layer):

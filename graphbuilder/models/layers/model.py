@@ -16,7 +16,7 @@ class Embedding(Layer):
 
     def __init__(self, name: str, vocab_size: int, size: int, scale: float = 1.0) -> None:
         self.vocab_size, self.size, self.scale = vocab_size, size, scale
-        self.table = Matrix({f"{name}.weight": (vocab_size, size)})
+        self.table = Matrix({f"{name}.weight": (vocab_size, size)}, is_table=True)
 
     def __call__(self, ids: gb.Node) -> gb.Node:
         return self.table.rows(ids) * self.scale
@@ -27,7 +27,8 @@ class Head(Layer):
 
     def __init__(self, name: str, norm: Layer, embedding: Embedding, tied: bool) -> None:
         parts = {f"{name}.weight": (embedding.vocab_size, embedding.size)}
-        self.table, self.norm = Matrix(parts, embedding.table if tied else None), norm
+        self.table = Matrix(parts, embedding.table if tied else None, is_table=True)
+        self.norm = norm
 
     def __call__(self, x: gb.Node) -> gb.Node:
         return self.table.project(self.norm(x))

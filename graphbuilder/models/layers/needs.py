@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import graphbuilder as gb
+from graphbuilder.nn.packed import unpacked
 
 #: The tensors, with their dimensions, that are joined along the first axis to make one weight.
 Parts = Mapping[str, tuple[int, ...]]
@@ -31,14 +32,14 @@ class Need:
 class Stored(Need):
     """Tensors of the checkpoint. Inside a block, their names are relative to the block's."""
 
-    stored: gb.Node
-
     def __init__(self, parts: Parts) -> None:
         self.parts = parts
 
 
 class Weight(Stored):
     """A weight of any shape, which is never rounded."""
+
+    stored: gb.Node
 
     @property
     def node(self) -> gb.Node:
@@ -47,25 +48,55 @@ class Weight(Stored):
 
 
 class Matrix(Stored):
-    """A weight of `[outputs, inputs]`, which may be held as integers with a scale for each row.
+    """A weight of `[outputs, inputs]`, which may be packed, or integers with a scale for each row.
 
-    It is one buffer with `tied_to`, unless the checkpoint stores other values for it.
+    It is one buffer with `tied_to`, unless the checkpoint stores other values for it. A table of
+    the vocabulary is never rounded below 8 bits. A `transposed` one is `[inputs, outputs]` in
+    safetensors.
     """
 
-    scales: gb.Node | None = None
+    #: Its rows from first to last, each with their format for `quantized_matmul`.
+    runs: list[tuple[Any, gb.Node]]
+    scales: gb.Node | None
 
-    def __init__(self, parts: Parts, tied_to: Matrix | None = None) -> None:
+    def __init__(
+        self,
+        parts: Parts,
+        tied_to: Matrix | None = None,
+        *,
+        is_table: bool = False,
+        transposed: bool = False,
+    ) -> None:
         super().__init__(parts)
-        self.tied_to = tied_to
+        self.tied_to, self.is_table, self.transposed = tied_to, is_table, transposed
+
+    def given(self, **nodes: gb.Node) -> Self:
+        """The runs are named by their formats and places, as in "q4_k.0"."""
+        met = copy(self)
+        met.scales = nodes.pop("scales", None)
+        met.runs = [(name.partition(".")[0], node) for name, node in nodes.items()]
+        return met
 
     def project(self, x: gb.Node) -> gb.Node:
         """`x @ matrix.T`, in float32."""
-        return gb.nn.quantized_matmul(x, self.stored, self.scales)
+        ys = [gb.nn.quantized_matmul(x, w, self.scales, format=format) for format, w in self.runs]
+        return gb.concatenate(ys, axis=-1) if len(ys) > 1 else ys[0]
 
     def rows(self, ids: gb.Node) -> gb.Node:
         """`matrix[ids]`, in float32."""
-        x = gb.take(self.stored, ids, axis=0).astype(gb.float32)
+        ((format, w),) = self.runs
+        x = gb.take(w, ids, axis=0)
+        x = x.astype(gb.float32) if format == "rows" else unpacked(x, format)
         return x if self.scales is None else x * gb.take(self.scales, ids, axis=0)[:, None]
+
+    def part(self, index: gb.Node) -> Self:
+        """One of its parts, which must all have the same size."""
+        ((format, w),) = self.runs
+        count = len(w) // len(self.parts)
+        nodes = {format: gb.dynamic_slice(w, (index * count, 0), (count, w.shape[1]))}
+        if self.scales is not None:
+            nodes["scales"] = gb.dynamic_slice(self.scales, (index * count,), (count,))
+        return self.given(**nodes)
 
 
 class State(Need):
@@ -74,12 +105,15 @@ class State(Need):
     `dims(slots)` gives its dimensions when the cache has room for that many tokens. When they
     change, each element keeps its index. `node` holds the arrays of the step's rows, joined along
     the first axis; the layer assigns their new value to it.
+
+    While a sequence is no longer than `keeps`, each token has slots of its own in the state, so
+    the last ones can be taken back by writing over them.
     """
 
     node: gb.Node
 
-    def __init__(self, dims: Callable[[int], tuple[int, ...]]) -> None:
-        self.dims = dims
+    def __init__(self, dims: Callable[[int], tuple[int, ...]], keeps: float = 0) -> None:
+        self.dims, self.keeps = dims, keeps
 
 
 class Step(NamedTuple):
@@ -93,15 +127,23 @@ class Step(NamedTuple):
     length: int
     #: The tokens of each sequence that the cache has room for.
     slots: int
+    #: The length of each sequence once all that it was fed is read, which may take several steps.
+    totals: NDArray[np.int64]
 
 
 class Input(Need):
     """The array `function(step, *settings)`, computed on the host once for all equal inputs.
 
-    Settings that act only through an input, such as a window, cost no further compilation.
+    Settings that act only through an input, such as a window, cost no further compilation. If its
+    values for every token change once a sequence is longer than `turns_past`, all are read again.
     """
 
     node: gb.Node
 
-    def __init__(self, function: Callable[..., NDArray[Any]], *settings: Hashable) -> None:
-        self.function, self.settings = function, settings
+    def __init__(
+        self,
+        function: Callable[..., NDArray[Any]],
+        *settings: Hashable,
+        turns_past: int | None = None,
+    ) -> None:
+        self.function, self.settings, self.turns_past = function, settings, turns_past

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from pathlib import Path
+import re
+from collections.abc import Mapping
+from typing import Any
 
 from graphbuilder.models.architectures import ARCHITECTURES
 from graphbuilder.models.layers import Model
-from graphbuilder.models.loading.files import read_json
 from graphbuilder.models.settings import Settings
 
 #: Settings that would change the results, each with the value at which it does nothing. An
@@ -14,22 +15,26 @@ from graphbuilder.models.settings import Settings
 _NOT_IMPLEMENTED: dict[str, object] = {
     "quantization_config": None,
     "per_layer_config": {},
-    "attention_chunk_size": None,
     "attn_logit_softcapping": None,
     "use_bidirectional_attention": False,
     "is_causal": True,
     "rope_interleaved": False,
-    "partial_rotary_factor": 1,
+    "add_cross_attention": False,
 }
 
 
-def read_config(folder: Path) -> tuple[Model, frozenset[int]]:
-    """The model that a folder's `config.json` describes, and its stop tokens."""
-    path = folder / "config.json"
-    values = read_json(path)
-    architecture = ARCHITECTURES[Settings(str(path), values).choice("model_type", ARCHITECTURES)]
+def read_config(origin: str, values: Mapping[str, Any]) -> tuple[Model, frozenset[int]]:
+    """The model that the contents of a `config.json` describe, and its stop tokens."""
+    stated = Settings(origin, values)
+    architecture = ARCHITECTURES[stated.choice("model_type", ARCHITECTURES)]
     defaults = architecture.DEFAULTS
-    settings = Settings(str(path), {**defaults, **values})
-    neutral = {key: value for key, value in _NOT_IMPLEMENTED.items() if key not in defaults}
-    settings.require_neutral({**neutral, "architectures": [architecture.CLASS_NAME]})
-    return architecture.build(settings), settings.ids("eos_token_id")
+    settings = Settings(origin, {**defaults, **stated.table("text_config"), **values})
+    settings.require_neutral({k: v for k, v in _NOT_IMPLEMENTED.items() if k not in defaults})
+    headless = re.sub("(For[A-Za-z]+|LMHeadModel)$", "Model", architecture.CLASS_NAME)
+    names = {name.lower() for name in settings.strings("architectures")}
+    if names - {architecture.CLASS_NAME.lower(), headless.lower()}:
+        settings.refuse("architectures")
+    model = architecture.build(settings)
+    if settings.count("attention_chunk_size", model.context_length) < model.context_length:
+        settings.refuse("attention_chunk_size")
+    return model, settings.ids("eos_token_id")

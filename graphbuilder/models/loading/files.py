@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import errno
+import glob
 import json
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -22,8 +24,10 @@ METADATA = [
     "tokenizer.json",
     "tokenizer_config.json",
     "special_tokens_map.json",
+    "added_tokens.json",
     "chat_template.jinja",
     "chat_template.json",
+    "additional_chat_templates/*.jinja",
 ]
 #: The usual names of a decoder's export, which win over its variants, such as quantised ones.
 _EXPORTS = [
@@ -74,26 +78,56 @@ def read_json(path: Path, *, optional: bool = False) -> dict[str, Any]:
 class ModelFiles:
     """A model's folder. From the hub, metadata is fetched at once and weights on request."""
 
-    def __init__(self, name_or_folder: str | os.PathLike[str]) -> None:
+    def __init__(self, name_or_folder: str | os.PathLike[str], revision: str | None = None) -> None:
+        if revision is not None and not (isinstance(revision, str) and revision):
+            raise gb.ArgumentError(f"revision must be a branch, tag or commit, not {revision!r}")
         self.folder = Path(os.path.expanduser(as_path(name_or_folder)))
-        self._repository = self._export = None
-        found = exists(self.folder)
-        if found and self.folder.is_dir():
-            return
-        if self.folder.suffix == ".onnx" and found:
-            self._export, self.folder = self.folder, self.folder.absolute().parent
+        self._repository: str | None = None
+        self._export: Path | None = None
+        #: The parts of a GGUF file, if the model is one.
+        self.gguf: list[Path] = []
+        if exists(self.folder):
+            if revision:
+                raise gb.ArgumentError(f"revision is for the hub, but {self.folder} is local")
+            self._find_locally(self.folder)
+        elif isinstance(name_or_folder, str) and not name_or_folder.startswith((".", "/", "~")):
+            self._find_on_hub(name_or_folder, revision)
+        else:
+            kind = "the file" if self.folder.suffix in (".onnx", ".gguf") else "the folder"
+            raise absent(f"{kind} {self.folder} does not exist")
+
+    def _find_locally(self, path: Path) -> None:
+        if path.is_dir():
+            if not any(path.glob("model.safetensors*")) and not any(path.glob("*.onnx")):
+                names = _only_gguf(str(path), [each.name for each in path.glob("*.gguf")])
+                self.gguf = [path / name for name in names]
+        elif path.suffix == ".gguf":
+            self.gguf = [path.with_name(name) for name in _parts(path.name)]
+        elif path.suffix == ".onnx":
+            self._export, self.folder = path, path.absolute().parent
             if self.folder.name == "onnx" and not exists(self.folder / "config.json"):
                 self.folder = self.folder.parent
-            return
-        if found:
+        else:
             raise gb.ModelError(
-                f"{self.folder} is a file; give the folder that holds config.json, or a .onnx file"
+                f"{path} is a file; give the folder that holds config.json, "
+                "or a .gguf or .onnx file"
             )
-        if not isinstance(name_or_folder, str) or name_or_folder.startswith((".", "/", "~")):
-            kind = "the file" if self.folder.suffix == ".onnx" else "the folder"
-            raise absent(f"{kind} {self.folder} does not exist")
-        self._repository = name_or_folder
-        self.folder = _download(name_or_folder, METADATA)
+
+    def _find_on_hub(self, name: str, revision: str | None) -> None:
+        if name.endswith(".gguf"):
+            if name.count("/") < 2:
+                raise absent(f"the file {name} does not exist; on the hub, it is OWNER/REPO/FILE")
+            owner, repository, file = name.split("/", 2)
+            name, parts = f"{owner}/{repository}", _parts(file)
+        else:
+            self._repository, self.folder = name, _download(name, METADATA, revision)
+            if exists(self.folder / "config.json"):
+                return
+            with _hub(name) as hub:
+                parts = _only_gguf(name, hub.list_repo_files(name, revision=revision))
+        if parts:
+            self.folder = _download(name, list(map(glob.escape, parts)), revision)
+            self.gguf = [self.folder / part for part in parts]
 
     def fetch(self, names: list[str]) -> list[Path]:
         """The paths of these files, downloaded first if they are on the hub and not yet here."""
@@ -121,11 +155,38 @@ class ModelFiles:
         return found[0] if found else None
 
 
+def _parts(name: str) -> list[str]:
+    """The names of all the parts of a GGUF file, from that of any."""
+    split = re.fullmatch(r"(.*)-\d{5}-of-(\d{5})\.gguf", name)
+    count = int(split[2]) if split else 0
+    if not split or not count:
+        return [name]
+    return [f"{split[1]}-{index:05}-of-{count:05}.gguf" for index in range(1, count + 1)]
+
+
+def _only_gguf(place: str, names: Iterable[str]) -> list[str]:
+    """The parts of the one GGUF model among these files, if there is any."""
+    models = sorted({_parts(n)[0] for n in names if n.endswith(".gguf") and "mmproj" not in n})
+    if len(models) > 1:
+        listed = ", ".join(models)
+        raise gb.ModelError(f"{place} holds several GGUF files ({listed}); give {place}/FILE")
+    return _parts(models[0]) if models else []
+
+
 def _download(repository: str, names: list[str], revision: str | None = None) -> Path:
+    with _hub(repository) as hub:
+        return Path(hub.snapshot_download(repository, revision=revision, allow_patterns=names))
+
+
+@contextmanager
+def _hub(repository: str) -> Iterator[Any]:
+    """The hub's client, whose failures become ours."""
     purpose = f"{repository!r} is not a folder, and loading it from the hub"
     hub, errors = require("huggingface_hub", purpose), require("huggingface_hub.errors", purpose)
     try:
-        return Path(hub.snapshot_download(repository, revision=revision, allow_patterns=names))
+        yield hub
+    except gb.GraphBuilderError:
+        raise
     except errors.GatedRepoError as error:
         raise gb.ModelError(
             f"{repository} is gated: accept its terms at https://huggingface.co/{repository}, "

@@ -21,6 +21,10 @@ def test_tiny_checkpoint(case_name, reference, checkpoint, backend):
     assert (logits.dtype, logits.shape) == (np.float32, (len(prompt), model.vocab_size))
     with np.load(LOGITS) as expected:
         np.testing.assert_allclose(logits[reference["rows"]], expected[case_name], 0, 1e-4)
+        session = model._decoder.start()
+        session.feed(prompt[: reference["short"]])
+        decoded = [session.feed([token])[0] for token in prompt[reference["short"] : 131]]
+        np.testing.assert_allclose(decoded[-5:], expected[case_name][-6:-1], 0, 1e-4)
     ids = model.generate_ids(prompt[: reference["short"]], len(case["greedy"]), stop_ids=())
     assert ids == case["greedy"]
 

@@ -31,7 +31,7 @@ def test_states_are_grown_and_regrouped_as_their_dimensions_say(backend):
     np.testing.assert_array_equal(first.buffers[1].to_numpy(), rows[:, :200])
 
 
-@pytest.mark.parametrize(("name", "quantize"), [("gemma3", None), ("llama", "int8")])
+@pytest.mark.parametrize(("name", "quantize"), [("qwen3", None), ("llama", "int8")])
 def test_all_blocks_share_one_executable_for_each_shape(checkpoint, name, quantize):
     model = LanguageModel.from_pretrained(checkpoint(name), "simple", quantize=quantize)
     with mock.patch.object(
@@ -66,3 +66,9 @@ def test_repeated_calls_compile_nothing_and_keep_no_buffers(checkpoint, backend)
         for length in range(2, 17):
             model.generate_ids([5] * length, 4, stop_ids=())
     assert live_buffers() == before
+
+
+def test_a_sliding_layer_keeps_its_window_alone(checkpoint):
+    session = LanguageModel.from_pretrained(checkpoint("gemma3"), "simple")._decoder.start()
+    session.feed([5] * 200)
+    assert [keys.shape[1] for keys in session.cache.buffers[::2]] == [8, 8, 8, 8, 8, 256]

@@ -17,7 +17,9 @@ def random_prompts(*lengths):
     return [random.integers(200, size=length).tolist() for length in lengths]
 
 
-@pytest.mark.parametrize("name", ["gemma3", "mistral", "llama-repetition-penalty"])
+@pytest.mark.parametrize(
+    "name", ["gemma2", "llama-repetition-penalty", "phi3", "lfm2", "qwen3_moe"]
+)
 def test_rows_at_different_positions_match_transformers(name, reference, checkpoint, backend):
     case, prompt = reference["cases"][name], reference["prompt"][: reference["short"]]
     folder, greedy, known = checkpoint(case["checkpoint"]), case["greedy"], (7, 0, 3)

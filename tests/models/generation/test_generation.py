@@ -1,5 +1,8 @@
+import re
+
 import numpy as np
 import pytest
+from scipy.special import log_softmax
 
 import graphbuilder as gb
 from graphbuilder.models import LanguageModel
@@ -18,6 +21,9 @@ from graphbuilder.models.generation.sampling import Sampler
         ({"top_p": 0.75}, [2, 4, 0, 3]),
         ({"top_p": 1.0}, [2, 4, 1, 3]),
         ({"top_p": 0.01}, [0, 1, 0, 0]),
+        ({"min_p": 0.6}, [0, 4, 0, 3]),
+        ({"min_p": 0.4}, [2, 4, 0, 3]),
+        ({"min_p": 0.4, "temperature": 0.5}, [0, 16, 0, 9]),
         ({"top_k": 3, "top_p": 0.75}, [0, 4, 0, 3]),
         ({"temperature": 0.5, "top_p": 0.75}, [0, 16, 0, 9]),
     ],
@@ -48,6 +54,31 @@ def test_generation_ends_when_the_context_is_full(llama):
     assert llama.context_length == 256
     assert len(llama.generate_ids([5] * 254, 10, stop_ids=())) == 3
     assert len(llama.generate_ids([5] * 256, 10, stop_ids=())) == 1
+
+
+def test_a_repetition_penalty_as_an_option(llama, reference):
+    prompt, case = reference["prompt"][:120], reference["cases"]["llama-repetition-penalty"]
+    assert llama.generate_ids(prompt, 20, repetition_penalty=1.5, stop_ids=()) == case["greedy"]
+
+
+def test_a_stop_string_ends_each_kind_of_call(checkpoint):
+    model = LanguageModel.from_pretrained(checkpoint(), "simple")
+    options = {"temperature": 3, "seed": 0, "stop_ids": ()}
+    whole = model.generate("Hello", 99, **options)
+    stop = re.search("(?<=...)[a-zA-Z0-9]{2}", whole)[0]
+    options["stop"], expected = ["never", stop], whole[: whole.index(stop)]
+    assert model.generate("Hello", 99, **options) == expected
+    assert model.generate_batch(["Hello", "Hi"], 99, **options)[0] == expected
+    assert model.decode(model.generate_ids(model.encode("Hello"), 99, **options)) == expected + stop
+
+
+def test_log_probabilities_are_the_model_s_own(llama):
+    stream = llama.stream("Hello", 5, logprobs=3, temperature=2, seed=0, repetition_penalty=2)
+    list(stream)
+    logits = llama.logits(llama.encode("Hello") + stream.ids)[-6:-1]
+    for token, given, row in zip(stream.ids, stream.logprobs, log_softmax(logits, 1), strict=True):
+        assert list(given) == list(dict.fromkeys([token, *np.argsort(-row)[:3]]))
+        np.testing.assert_allclose(list(given.values()), row[list(given)], 0, 1e-4)
 
 
 def test_nothing_in_or_nothing_out(llama):
@@ -95,6 +126,12 @@ def test_empty_prompt(llama):
         ("top_k", 0),
         ("top_p", 0),
         ("top_p", 1.5),
+        ("min_p", 2),
+        ("repetition_penalty", 0),
+        ("stop", ""),
+        ("stop", [1]),
+        ("logprobs", -1),
+        ("enable_thinking", False),
         ("seed", -1),
         ("max_new_tokens", -1),
         ("max_new_tokens", 2.5),

@@ -28,9 +28,9 @@ def test_needs_are_met_inside_lists_and_in_a_copy():
     assert list(needs) == ["terms.0.matrix", "terms.1.matrix"]
 
     def run(x, *matrices):
-        met = {p: n.given(stored=m) for (p, n), m in zip(needs.items(), matrices, strict=True)}
+        met = {p: n.given(rows=m) for (p, n), m in zip(needs.items(), matrices, strict=True)}
         return with_needs(layer, met)(x)
 
     result = gb.jit(run, "simple")(*np.float32([[[1, 2]], [[10, 20]], [[300, 400]]]))
     assert result.to_numpy().tolist() == [[1150]]
-    assert not any(hasattr(need, "stored") for need in needs_of(layer, layers.Matrix).values())
+    assert not any(hasattr(need, "runs") for need in needs_of(layer, layers.Matrix).values())

@@ -19,10 +19,12 @@ def load(folder):
 @pytest.mark.parametrize(
     ("name", "settings", "cause"),
     [
-        ("llama", {"model_type": "gpt2"}, "gpt2.*llama, mistral, gemma3_text"),
+        ("llama", {"model_type": "mamba"}, "mamba.*llama, mistral"),
         ("llama", {"architectures": ["LlamaForTokenClassification"]}, "TokenClassification"),
-        ("llama", {"rope_scaling": {"type": "yarn", "factor": 2.0}}, "yarn"),
-        ("llama", {"rope_parameters": {"rope_type": "dynamic"}}, "dynamic"),
+        ("llama", {"rope_parameters": {"rope_type": "proportional"}}, "proportional"),
+        ("llama", {"partial_rotary_factor": 0.5}, "partial_rotary_factor"),
+        ("llama", {"attention_chunk_size": 16}, "attention_chunk_size"),
+        ("mixtral", {"sliding_window": 4, "layer_types": ["full_attention"] * 2}, "layer_types"),
         ("llama", {"rope_parameters": {"partial_rotary_factor": 0.5}}, "partial_rotary_factor"),
         ("llama", {"rope_parameters": {"full_attention": {}}}, "rope_parameters"),
         ("llama", {"rope_interleaved": True}, "rope_interleaved"),
@@ -122,6 +124,25 @@ def test_products_take_fixed_weights_and_a_tied_table_is_held_once(checkpoint, q
     model.logits([5, 6])
     assert len(seen) >= 5  # four in the block, and the head
     assert set(seen) == {(gb.int8 if quantize else gb.bfloat16, True)}
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("model.embed_tokens", "lm_head"), ("model.", ""), ("model.", "model.language_model.")],
+)
+def test_other_names_for_the_same_weights(checkpoint, reference, old, new):
+    path = checkpoint(config={"architectures": ["LlamaModel"]}) / "model.safetensors"
+    save_file({name.replace(old, new): x.copy() for name, x in load_file(path).items()}, path)
+    assert load(path.parent).generate("Hello", 12) == reference["question"]["text"]
+
+
+def test_a_revision_reaches_the_hub_and_is_refused_for_a_folder(checkpoint):
+    folder = checkpoint()
+    with mock.patch("huggingface_hub.snapshot_download", return_value=folder) as download:
+        LanguageModel.from_pretrained("someone/model", "simple", revision="v2")
+    assert download.call_args.kwargs["revision"] == "v2"
+    with pytest.raises(gb.ArgumentError, match="revision is for the hub"):
+        LanguageModel.from_pretrained(folder, "simple", revision="v2")
 
 
 def test_files_may_start_with_a_byte_order_mark(checkpoint, reference):

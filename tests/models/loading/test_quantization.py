@@ -1,5 +1,7 @@
+import re
 from pathlib import Path
 
+import gguf
 import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
@@ -18,14 +20,14 @@ def rewrite(folder, change):
 
 def rounded(name, tensor):
     """A matrix on the grid of 255 steps that spans each of its rows."""
-    if tensor.ndim == 1:
+    if tensor.ndim == 1 or name.endswith(".gate.weight"):
         return tensor
     matrix = tensor.astype(np.float32)
     step = np.abs(matrix).max(1, keepdims=True) / np.float32(127)
     return np.round(matrix / np.maximum(step, np.float32(1e-30))) * step
 
 
-@pytest.mark.parametrize("name", ["llama", "llama-sharded", "gemma3"])
+@pytest.mark.parametrize("name", ["llama", "llama-sharded", "gemma3", "mixtral"])
 def test_int8_matches_a_checkpoint_rounded_in_numpy(name, checkpoint, reference, backend):
     folder, prompt = checkpoint(name), reference["prompt"]
     exact = LanguageModel.from_pretrained(folder, "simple").logits(prompt)
@@ -37,6 +39,24 @@ def test_int8_matches_a_checkpoint_rounded_in_numpy(name, checkpoint, reference,
     np.testing.assert_allclose(logits, expected.logits(prompt), 0, 1e-4)
     assert np.abs(logits - exact).max() > 1e-3
     assert model.generate_ids(prompt[:9], 12) == expected.generate_ids(prompt[:9], 12)
+
+
+def in_blocks(name, tensor):
+    """As GGUF's own package rounds to Q4_0, but for the tables and rows that make no blocks."""
+    if not re.search(r"(proj|w\d)\.weight", name) or tensor.shape[1] % 32:
+        return rounded(name, tensor)
+    kind = gguf.GGMLQuantizationType.Q4_0
+    return gguf.dequantize(gguf.quantize(tensor.astype(np.float32), kind), kind)
+
+
+@pytest.mark.parametrize("name", ["llama", "mixtral"])
+def test_int4_matches_a_checkpoint_rounded_by_gguf(name, checkpoint, reference, backend):
+    folder, prompt = checkpoint(name), reference["prompt"][:30]
+    model = LanguageModel.from_pretrained(folder, backend, quantize="int4")
+    rewrite(folder, in_blocks)
+    expected = LanguageModel.from_pretrained(folder, "simple")
+    np.testing.assert_allclose(model.logits(prompt), expected.logits(prompt), 0, 1e-4)
+    assert model.generate_ids(prompt, 6) == expected.generate_ids(prompt, 6)
 
 
 @pytest.mark.parametrize("quantize", [None, "int8"])
@@ -55,16 +75,17 @@ def test_matrix_of_many_pieces_with_rows_of_zeros(checkpoint, quantize):
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf])
-def test_rounding_does_not_hide_a_weight_that_is_not_finite(checkpoint, value):
+@pytest.mark.parametrize("quantize", ["int8", "int4"])
+def test_rounding_does_not_hide_a_weight_that_is_not_finite(checkpoint, value, quantize):
     folder = checkpoint()
-    rewrite(folder, lambda name, t: np.full_like(t, value) if "down_proj" in name else t)
+    rewrite(folder, lambda name, t: np.full_like(t, value) if "up_proj" in name else t)
     with pytest.raises(gb.ModelError, match="logit of nan"):
-        LanguageModel.from_pretrained(folder, "simple", quantize="int8").generate_ids([5], 1)
+        LanguageModel.from_pretrained(folder, "simple", quantize=quantize).generate_ids([5], 1)
 
 
-@pytest.mark.parametrize("quantize", ["int4", "", True])
+@pytest.mark.parametrize("quantize", ["int2", "", True])
 def test_unknown_quantization(checkpoint, quantize):
-    with pytest.raises(gb.ArgumentError, match="quantize must be 'int8' or None"):
+    with pytest.raises(gb.ArgumentError, match="quantize must be 'int8', 'int4' or None"):
         LanguageModel.from_pretrained(checkpoint(), "simple", quantize=quantize)
 
 

@@ -129,4 +129,60 @@ struct Q4_0 {
   }
 };
 
+// GGUF's: the same, with four bytes of fifth bits after the scale. 16 stands for 0.
+struct Q5_0 {
+  static constexpr bool kPlain = false;
+  static constexpr int kGroupBytes = 22;
+
+  static GB_INLINE Floats widen(const Stored& w, Index i, Index k, int part) {
+    const char* block = w.row(i) + size_t(k) / kGroup * kGroupBytes;
+    const Ints bytes = load_ints<uint8_t>(block + 6 + part * kLanes % 16);
+    const Ints codes = part * kLanes < 16 ? bytes & 15 : bytes >> 4;
+    const Words own = (Words{} + 1) << Words(lane_numbers() + part * kLanes);
+    const Ints is_low = (own & load<uint32_t>(block + 2)) == 0;
+    return to_floats(codes | (is_low & -16)) * splat_half(load<uint16_t>(block));
+  }
+};
+
+// GGUF's Q4_K and Q5_K, with eight groups in a block: the float16 units of scales and of minima,
+// 6 bits of each for each group, any fifth bits, and then the low halves of bytes for an even group
+// and their high halves for the next.
+template <bool kFifthBits>
+struct WithMinima {
+  static constexpr bool kPlain = false;
+  static constexpr int kGroupBytes = kFifthBits ? 22 : 18;
+
+  static GB_INLINE Floats widen(const Stored& w, Index i, Index k, int part) {
+    const char* block = w.row(i) + size_t(k) / (8 * kGroup) * (8 * kGroupBytes);
+    const int group = size_t(k) / kGroup % 8;
+    const uint8_t* bits = reinterpret_cast<const uint8_t*>(block) + 4 + group % 4;
+    const int scale = group < 4 ? bits[0] & 63 : (bits[8] & 15) | bits[0] >> 6 << 4;
+    const int minimum = group < 4 ? bits[4] & 63 : bits[8] >> 4 | bits[4] >> 6 << 4;
+    const char* bytes = block + 16 + part * kLanes;
+    Ints codes =
+        load_ints<uint8_t>(bytes + (kFifthBits + group / 2) * kGroup) >> group % 2 * 4 & 15;
+    if constexpr (kFifthBits) codes |= load_ints<uint8_t>(bytes) << 4 >> group & 16;
+    return to_floats(codes) * (splat_half(load<uint16_t>(block)) * float(scale)) -
+           splat_half(load<uint16_t>(block + 2)) * float(minimum);
+  }
+};
+
+// GGUF's, with eight groups in a block: 128 bytes of low bits, 64 of high ones, an int8 scale for
+// each 16 codes, and the float16 unit of those. 32 stands for 0.
+struct Q6_K {
+  static constexpr bool kPlain = false;
+  static constexpr int kBlockBytes = 210, kGroupBytes = kBlockBytes / 8;
+
+  static GB_INLINE Floats widen(const Stored& w, Index i, Index k, int part) {
+    const char* block = w.row(i) + size_t(k) / (8 * kGroup) * kBlockBytes;
+    const int group = size_t(k) / kGroup % 8, half = group / 4;
+    const char* bytes = block + part * kLanes;
+    const Ints low = load_ints<uint8_t>(bytes + (2 * half + group % 2) * kGroup) >> (group & 2) * 2;
+    const Ints high = load_ints<uint8_t>(bytes + (4 + half) * kGroup) << 4 >> group % 4 * 2;
+    const float scale = load<int8_t>(block + 192 + 2 * group + part * kLanes / 16);
+    return to_floats(((low & 15) | (high & 48)) - 32) *
+           (splat_half(load<uint16_t>(block + 208)) * scale);
+  }
+};
+
 }  // namespace graphbuilder::GB_SET

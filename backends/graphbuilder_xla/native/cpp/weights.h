@@ -80,6 +80,10 @@ inline const Reader& reader_of(std::string_view format) {
       {"nf4", kReader<Scaled<Levels<kNf4>, uint8_t>>},
       {"q8_0", kReader<Q8_0>},
       {"q4_0", kReader<Q4_0>},
+      {"q5_0", kReader<Q5_0>},
+      {"q4_k", kReader<WithMinima<false>>},
+      {"q5_k", kReader<WithMinima<true>>},
+      {"q6_k", kReader<Q6_K>},
   };
   for (const auto& [name, reader] : kFormats) {
     if (name == format) return reader;
@@ -87,10 +91,11 @@ inline const Reader& reader_of(std::string_view format) {
   throw std::invalid_argument("there is no format named " + std::string(format));
 }
 
-// The weights of a call, whose strides are `[stack, rows, 1]`.
+// The weights of a call, whose strides are `[stack, rows, 1]`. They may begin at a computed row.
 inline Stored stored_weights(const Call& call) {
   const View w = call.view("w");
   Stored stored{w.data, w.strides[1] * call.integer("item_bytes")};
+  if (const View first = call.view("first_row")) stored.data = stored.row(*first.as<int64_t>());
   if ((stored.scales = call.view("scales"))) {
     stored.zeros = call.view("zeros");
     stored.block_shift = __builtin_ctzll(call.integer("block"));

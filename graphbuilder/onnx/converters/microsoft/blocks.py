@@ -106,7 +106,7 @@ def matmul_bnb4(
         w, each = pairs.reshape(N, K // 2), scales.reshape(N, K // block_size)
         y = gb.nn.quantized_matmul(x, w, each, format=format)
     else:
-        levels = unpacked(pairs, format)[0][: N * K].astype(x.dtype)
+        levels = unpacked(pairs, format)[: N * K].astype(x.dtype)
         w = (levels * gb.repeat(scales.astype(x.dtype), block_size)[: N * K]).reshape(N, K)
         y = x @ (w.T if transB else w)
     return ctx.precision.rounded(y, a.dtype)
