@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tarfile
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
@@ -43,14 +43,29 @@ def convert(checkpoint: Path, kind: str, target: Path) -> None:
 
 
 def quantize(source: Path, kind: str, target: Path) -> None:
-    """Writes a file of a kind such as "q4_k_m", by llama.cpp's own quantiser."""
+    """Makes a folder with `FILE`, of a kind such as "q4_k_m", by llama.cpp's own quantiser."""
     import llama_cpp
 
+    target.mkdir()
     settings = llama_cpp.llama_model_quantize_default_params()
     settings.ftype = getattr(llama_cpp, f"LLAMA_FTYPE_MOSTLY_{kind.upper()}")
     logging.getLogger("llama-cpp-python").setLevel(logging.ERROR)
-    if llama_cpp.llama_model_quantize(bytes(source), bytes(target), ctypes.byref(settings)):
+    if llama_cpp.llama_model_quantize(bytes(source), bytes(target / FILE), ctypes.byref(settings)):
         raise RuntimeError(f"llama.cpp could not quantise {source}")
+
+
+def every_position(path: Path) -> Callable[[list[int]], NDArray[np.float32]]:
+    """A function from ids to the logits after each of them."""
+    from llama_cpp import Llama
+
+    model = Llama(str(path), n_ctx=CONTEXT, logits_all=True, verbose=False, n_threads_batch=cores())
+
+    def logits(ids: list[int]) -> NDArray[np.float32]:
+        model.reset()
+        model.eval(ids)
+        return model.scores[: len(ids)]
+
+    return logits
 
 
 class Session:

@@ -19,6 +19,8 @@ from results import Comparison, Result
 from settings import ROOT, SMOLLM2, Settings
 
 PAGE = ROOT / "docs" / "performance.md"
+#: These have a table of their own, and can be published without the rest.
+LANGUAGE_GROUPS, LANGUAGE_PAGE = {"gguf", "chat"}, PAGE.with_name("gguf.md")
 
 
 def positive(text: str) -> int:
@@ -45,8 +47,9 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.groups if name not in GROUPS]:
         parser.error(f"unknown group {unknown[0]!r}; the groups are {', '.join(GROUPS)}")
-    if arguments.write and (arguments.groups or arguments.model != SMOLLM2):
-        parser.error("--write publishes the whole suite, so it takes no group and no --model")
+    whole_tables = set(arguments.groups) in (set(), LANGUAGE_GROUPS)
+    if arguments.write and not (whole_tables and arguments.model == SMOLLM2):
+        parser.error("--write takes no --model, and either no group or both gguf and chat")
     if sys.platform != "linux":
         parser.error("the suite needs Linux, where it can hold processes to the same cores")
     return arguments
@@ -59,15 +62,19 @@ def main() -> None:
     settings = Settings(arguments.runs, arguments.model, arguments.exports)
 
     results: list[Result] = []
+    language: list[Result] = []
     try:
         for name in arguments.groups or GROUPS:
             start = time.perf_counter()
-            results.extend(GROUPS[name](settings))
+            (language if name in LANGUAGE_GROUPS else results).extend(GROUPS[name](settings))
             print(f"{name} took {time.perf_counter() - start:.0f} s", file=sys.stderr)
     finally:  # a group that fails leaves the earlier ones' results worth reading
         text, models = report.render(results, settings.runs), report.render_models(results)
-        print(models, text, sep="\n\n")
+        files = report.render(language, settings.runs)
+        print(*filter(None, [models, results and text, language and files]), sep="\n\n")
     if arguments.write:
+        report.publish(files, LANGUAGE_PAGE)
+    if arguments.write and results:
         plot.draw([r for r in results if isinstance(r, Comparison)], PAGE.with_suffix(".png"))
         report.publish(text, PAGE)
         report.publish(models, PAGE.with_name("onnx.md"))

@@ -66,7 +66,10 @@ class Settings:
 
     def gguf(self, kind: str) -> Path:
         """The language model for llama.cpp."""
-        convert = partial(llama.convert, self._checkpoint(), kind)
+        if kind in ("bf16", "q8_0"):
+            convert = partial(llama.convert, self._checkpoint(), kind)
+        else:
+            convert = partial(llama.quantize, self.gguf("bf16"), kind)
         return self._kept(f"{Path(self.model).name}-{kind}", convert) / llama.FILE
 
     def _checkpoint(self) -> Path:

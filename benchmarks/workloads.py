@@ -81,3 +81,12 @@ def _waiting(function: Callable[..., Any], arguments: Sequence[Any]) -> Task:
         return result
 
     return call
+
+
+def perplexity(scores: Callable[[list[int]], Any], paragraphs: list[list[int]]) -> float:
+    """Over every token but each paragraph's first, by the logits that `scores` gives."""
+    losses = []
+    for ids in paragraphs:
+        rows = scores(ids[:-1]).astype(np.float64)
+        losses.extend(np.logaddexp.reduce(rows, axis=1) - rows[range(len(rows)), ids[1:]])
+    return float(np.exp(np.mean(losses)))

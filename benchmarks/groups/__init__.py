@@ -9,9 +9,11 @@ from groups import (
     batch,
     building,
     calls,
+    chat,
     decode,
     encoder_decoders,
     generation,
+    gguf_files,
     lengths,
     llama_cpp,
     memory,
@@ -25,6 +27,8 @@ from settings import Settings
 
 GROUPS: dict[str, Callable[[Settings], Iterable[Result]]] = {
     "llama.cpp": llama_cpp.run,
+    "gguf": gguf_files.run,
+    "chat": chat.run,
     "generation": generation.run,
     "decode": decode.run,
     "batch": batch.run,

@@ -5,13 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
-import numpy as np
-
 from harness import Task, check_agreement, in_fresh_process, measure
 from peers import generate_with_onnxruntime, generate_with_transformers
 from results import Comparison
 from settings import Settings
-from workloads import prompt_ids, prose
+from workloads import perplexity, prompt_ids, prose
 
 PROMPT = prompt_ids(32)
 NEW_TOKENS = 64
@@ -24,17 +22,12 @@ def generate_with_graphbuilder(name: str, backend: str, **options: str) -> Task:
     return partial(model.generate_ids, PROMPT, NEW_TOKENS, stop_ids=())
 
 
-def perplexity(name: str, quantize: str | None) -> float:
-    """Over every token of the prose but each paragraph's first."""
+def prose_perplexity(name: str, quantize: str | None) -> float:
     from graphbuilder.models import LanguageModel
 
     model = LanguageModel.from_pretrained(name, "xla", quantize=quantize)
-    losses = []
-    for paragraph in prose():
-        ids = model.encode(paragraph, chat=False)[: model.context_length]
-        logits = model.logits(ids[:-1]).astype(np.float64)
-        losses.extend(np.logaddexp.reduce(logits, axis=1) - logits[range(len(logits)), ids[1:]])
-    return float(np.exp(np.mean(losses)))
+    paragraphs = [model.encode(each, chat=False)[: model.context_length] for each in prose()]
+    return perplexity(model.logits, paragraphs)
 
 
 def run(settings: Settings) -> Iterator[Comparison]:
@@ -48,7 +41,9 @@ def run(settings: Settings) -> Iterator[Comparison]:
     }
     transformers, xla, onnxruntime, int8, simple = measure(engines, settings.runs)
     check_agreement(transformers, xla, onnxruntime, simple)
-    exact, lossy = (in_fresh_process(perplexity, name, quantize) for quantize in (None, "int8"))
+    exact, lossy = (
+        in_fresh_process(prose_perplexity, name, quantize) for quantize in (None, "int8")
+    )
     loss = f"perplexity goes from {exact:.2f} to {lossy:.2f} ({lossy / exact - 1:+.1%})."
 
     work, row = f"Generate {len(PROMPT)} + {NEW_TOKENS}", partial(Comparison, tokens=NEW_TOKENS)

@@ -92,10 +92,23 @@ def compare(settings: Settings, kind: str, targets: tuple[float, float]) -> Iter
     name, path, (quantize, tolerance) = settings.model, settings.gguf(kind), KINDS[kind]
     check_close("xla and llama.cpp", *in_fresh_process(logits, name, quantize, path), tolerance)
     label = f"{Path(name).name.removesuffix('-Instruct')}, {quantize or 'bfloat16'}"
+    return against_llama_cpp(settings, kind, name, quantize, label, targets)
+
+
+def against_llama_cpp(
+    settings: Settings,
+    kind: str,
+    name: str,
+    quantize: str | None,
+    label: str,
+    targets: tuple[float, float],
+) -> Iterator[Comparison]:
+    """We load `name`, and llama.cpp the file of this kind."""
+    path = settings.gguf(kind)
     for (work, sizes), target in zip(WORK.items(), targets, strict=True):
         engines = {"xla": partial(with_graphbuilder, name, quantize, *sizes)}
         engines |= {f"{x}": partial(with_llama_cpp, path, x, *sizes) for x in (False, True)}
-        if dense := sizes[0] > 1 and not quantize:
+        if dense := sizes[0] > 1 and kind == "bf16":
             operations = operations_to_read(settings.config(), sizes[0])
             engines["peak"] = partial(at_the_peak, operations)
         ours, *others = measure(engines, settings.runs)

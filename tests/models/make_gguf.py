@@ -58,8 +58,7 @@ def quantised(scratch):
     sizes |= {"num_key_value_heads": 1, "vocab_size": 64, "tie_word_embeddings": True}
     tiny.make_checkpoint(scratch / "wide", "llama", tiny.SIZES | sizes, torch.bfloat16, "1GB")
     convert(scratch / "wide", scratch / "wide.gguf")
-    (FILES / "quantised").mkdir()
-    llama.quantize(scratch / "wide.gguf", "q4_k_m", FILES / "quantised" / "q4_k_m.gguf")
+    llama.quantize(scratch / "wide.gguf", "q4_k_m", FILES / "q4_k_m")
 
 
 def pieces(folder, implies_space):

@@ -94,7 +94,7 @@ def check_like_widened(path, backend, tmp_path):
 
 
 def test_the_quantisers_file_stays_packed(backend, tmp_path):
-    formats = check_like_widened(FILES / "quantised" / "q4_k_m.gguf", backend, tmp_path)
+    formats = check_like_widened(FILES / "q4_k_m" / "model.gguf", backend, tmp_path)
     assert formats == {"q4_k", "q6_k", "q8_0"}
 
 

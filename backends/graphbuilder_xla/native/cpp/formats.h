@@ -152,18 +152,23 @@ struct WithMinima {
   static constexpr bool kPlain = false;
   static constexpr int kGroupBytes = kFifthBits ? 22 : 18;
 
-  static GB_INLINE Floats widen(const Stored& w, Index i, Index k, int part) {
-    const char* block = w.row(i) + size_t(k) / (8 * kGroup) * (8 * kGroupBytes);
-    const int group = size_t(k) / kGroup % 8;
+  static GB_INLINE std::array<Floats, 2> factors(const char* block, int group) {
     const uint8_t* bits = reinterpret_cast<const uint8_t*>(block) + 4 + group % 4;
     const int scale = group < 4 ? bits[0] & 63 : (bits[8] & 15) | bits[0] >> 6 << 4;
     const int minimum = group < 4 ? bits[4] & 63 : bits[8] >> 4 | bits[4] >> 6 << 4;
+    return {splat_half(load<uint16_t>(block)) * float(scale),
+            splat_half(load<uint16_t>(block + 2)) * float(minimum)};
+  }
+
+  static GB_INLINE Floats widen(const Stored& w, Index i, Index k, int part) {
+    const char* block = w.row(i) + size_t(k) / (8 * kGroup) * (8 * kGroupBytes);
+    const int group = size_t(k) / kGroup % 8;
+    const auto [scale, minimum] = factors(block, group);
     const char* bytes = block + 16 + part * kLanes;
     Ints codes =
         load_ints<uint8_t>(bytes + (kFifthBits + group / 2) * kGroup) >> group % 2 * 4 & 15;
     if constexpr (kFifthBits) codes |= load_ints<uint8_t>(bytes) << 4 >> group & 16;
-    return to_floats(codes) * (splat_half(load<uint16_t>(block)) * float(scale)) -
-           splat_half(load<uint16_t>(block + 2)) * float(minimum);
+    return to_floats(codes) * scale - minimum;
   }
 };
 

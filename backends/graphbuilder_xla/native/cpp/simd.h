@@ -245,6 +245,23 @@ GB_INLINE bool any(Shorts mask) {
 #endif
 }
 
+#if GB_LANES == 8
+GB_INLINE Words in_both_halves(const void* source) {
+  return Words(_mm256_broadcastsi128_si256(load<__m128i>(source)));
+}
+
+// Half a vector from `source`, and the other half from so many floats later.
+GB_INLINE Floats load_apart(const float* source, int distance) {
+  return _mm256_insertf128_ps(_mm256_castps128_ps256(_mm_loadu_ps(source)),
+                              _mm_loadu_ps(source + distance), 1);
+}
+
+// Each byte of `places` names one in the same half of `x`, or is 0x80 for a zero.
+GB_INLINE Words pick_bytes(Words x, Words places) {
+  return Words(_mm256_shuffle_epi8(__m256i(x), __m256i(places)));
+}
+#endif
+
 // From a table of 16.
 GB_INLINE Floats look_up(const float* table, Ints places) {
 #if GB_LANES == 16

@@ -1,7 +1,7 @@
 // Widens part of the weights into a panel, and finds the functions for a format by its name.
 #pragma once
 
-#include "dots.h"
+#include "block_dots.h"
 
 namespace graphbuilder::GB_SET {
 
@@ -63,7 +63,7 @@ struct Reader {
 };
 
 template <class Format>
-constexpr Reader kReader{dots_of_any<Format>, dots_of_columns<Format>, panel_of_rows<Format>,
+constexpr Reader kReader{dots_of_rows<Format>, dots_of_columns<Format>, panel_of_rows<Format>,
                          panel_of_columns<Format>, Format::kGroupBytes};
 
 inline const Reader& reader_of(std::string_view format) {
