@@ -1,4 +1,4 @@
-// Vectors of GB_LANES numbers. Only this file differs between the sets of instructions.
+// Vectors of GB_LANES numbers. Only this file names the instructions of each set.
 #pragma once
 
 #include "sets.h"
