@@ -43,7 +43,7 @@ class Options(Variables, total=False):
     #: Replaces the checkpoint's stop tokens; with `()`, no token ends generation.
     stop_ids: Iterable[int] | None
     #: Text that ends the answer, and is not part of it.
-    stop: str | Iterable[str] | None
+    stop: str | list[str] | tuple[str, ...] | None
 
 
 _SAMPLING = ("temperature", "top_k", "top_p", "min_p", "seed")
@@ -124,9 +124,9 @@ def _rules(parts: Parts, options: Mapping[str, Any]) -> GenerationConfig:
             )
         rules = replace(rules, repetition_penalty=float(penalty))
     if (stop := options.get("stop")) is not None:
-        strings = tuple(stop) if np.iterable(stop) and not isinstance(stop, str) else (stop,)
+        strings = tuple(stop) if isinstance(stop, list | tuple | set) else (stop,)
         if not all(isinstance(each, str) and each for each in strings):
-            raise gb.ArgumentError(f"stop must be one or more strings with text, not {stop!r}")
+            raise gb.ArgumentError(f"stop must be some text or a list of texts, not {stop!r}")
         rules = replace(rules, stop=strings)
     return rules
 
