@@ -9,7 +9,13 @@ import graphbuilder as gb
 from graphbuilder.models.decoders.protocols import shared_length
 from graphbuilder.models.generation.answer import Answer
 from graphbuilder.models.generation.loop import pieces
-from graphbuilder.models.generation.request import MAX_NEW_TOKENS, Options, Parts, Request
+from graphbuilder.models.generation.request import (
+    MAX_NEW_TOKENS,
+    Options,
+    Parts,
+    Request,
+    checked_ids,
+)
 from graphbuilder.models.generation.stream import TextStream
 from graphbuilder.models.loading.chat_template import Message
 from graphbuilder.models.loading.tokenizer import Prompt, as_messages
@@ -25,6 +31,8 @@ class Chat:
         if system is not None and not isinstance(system, str):
             raise gb.ArgumentError(f"system must be a string or None, not {system!r}")
         parts.tokenizer().require_template()
+        if (stop_ids := options.get("stop_ids")) is not None:  # an iterator would serve only once
+            options = {**options, "stop_ids": checked_ids(parts.decoder, stop_ids)}
         Request(parts, 0, options)  # checks them
         self._parts, self._options, self._session = parts, options, parts.decoder.start()
         self._turn: Generator[str, None, None] | None = None
@@ -54,7 +62,7 @@ class Chat:
         self, text: Prompt, limit: int, options: Mapping[str, Any], logprobs: int | None
     ) -> TextStream:
         request = Request(self._parts, limit, {**self._options, **options}, logprobs=logprobs)
-        new = list(as_messages(text))
+        new = [] if isinstance(text, list) and not text else list(as_messages(text))
         messages = [*self.messages, *new]
         answer = request.after_text(messages, chat=True)
         # Templates may rewrite a reply and what introduces it, but seldom what came before.

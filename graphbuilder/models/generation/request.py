@@ -105,7 +105,7 @@ def checked_variables(
     known = tokenizer().variables if tokenizer and given else frozenset()
     if unknown := sorted(given.keys() - known):
         hint = f", and the chat template reads {', '.join(sorted(known))}" if known else ""
-        own = ", ".join(["max_new_tokens", *_OWN])
+        own = ", ".join(_OWN)
         raise gb.ArgumentError(f"unknown option {unknown[0]!r}; the options are {own}{hint}")
     tools = given.get("tools", [])
     if not isinstance(tools, list | tuple) or not all(isinstance(x, Mapping) for x in tools):
@@ -128,7 +128,16 @@ def _rules(parts: Parts, options: Mapping[str, Any]) -> GenerationConfig:
         if not all(isinstance(each, str) and each for each in strings):
             raise gb.ArgumentError(f"stop must be some text or a list of texts, not {stop!r}")
         rules = replace(rules, stop=strings)
-    return rules
+    return _with_special_stops(rules, parts.tokenizer().special) if rules.stop else rules
+
+
+def _with_special_stops(rules: GenerationConfig, special: Mapping[str, int]) -> GenerationConfig:
+    """Special tokens have no text, so a stop string that spells one stands for its id."""
+    for stop in rules.stop:
+        if stop not in special and (inner := next((x for x in special if x in stop), None)):
+            raise gb.ArgumentError(f"stop {stop!r} holds the special token {inner}; give it alone")
+    ids = {special[stop] for stop in rules.stop if stop in special}
+    return replace(rules, stop_ids=rules.stop_ids | ids)
 
 
 def checked_prompt(decoder: Decoder, ids: Iterable[int]) -> list[int]:

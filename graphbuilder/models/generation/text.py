@@ -29,7 +29,9 @@ class Text:
         """The text that is certain now and was not before, which may be none."""
         self._pending += ids
         whole = self._decode(self._previous + self._pending)
-        piece = whole[len(self._decode(self._previous)) :]
+        earlier = self._decode(self._previous)
+        # Half a character can make a decoder replace the whole run of bytes that it ends.
+        piece = whole[len(earlier) :] if whole.startswith(earlier) else self._decode(self._pending)
         text = self._held + piece
         if found := [at for stop in self._stop if (at := text.find(stop)) >= 0]:
             self.is_stopped = True

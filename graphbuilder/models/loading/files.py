@@ -98,7 +98,7 @@ class ModelFiles:
 
     def _find_locally(self, path: Path) -> None:
         if path.is_dir():
-            if not any(path.glob("model.safetensors*")) and not any(path.glob("*.onnx")):
+            if not any(any(path.glob(x)) for x in ("model.safetensors*", "*.onnx", "onnx/*.onnx")):
                 names = _only_gguf(str(path), [each.name for each in path.glob("*.gguf")])
                 self.gguf = [path / name for name in names]
         elif path.suffix == ".gguf":
@@ -121,9 +121,12 @@ class ModelFiles:
             name, parts = f"{owner}/{repository}", _parts(file)
         else:
             self._repository, self.folder = name, _download(name, METADATA, revision)
-            if exists(self.folder / "config.json"):
+            if any(self.folder.glob("model.safetensors*")):
                 return
             with _hub(name) as hub:
+                has_config = exists(self.folder / "config.json")
+                if has_config and hub.file_exists(name, "model.safetensors", revision=revision):
+                    return
                 parts = _only_gguf(name, hub.list_repo_files(name, revision=revision))
         if parts:
             self.folder = _download(name, list(map(glob.escape, parts)), revision)

@@ -22,6 +22,9 @@ class Tokenizer:
         self._tokenizer = _load(vocabulary)
         self._template = ChatTemplate(vocabulary.templates, vocabulary.special_tokens)
         self._names = vocabulary.templates.keys()
+        added = vocabulary.description["added_tokens"]
+        #: The ids of the tokens that `decode` leaves out, by their text.
+        self.special = {token["content"]: token["id"] for token in added if token.get("special")}
 
     @property
     def variables(self) -> frozenset[str]:

@@ -113,6 +113,15 @@ def test_a_stream_that_is_left_ends_at_the_next_turn(folder):
     assert (chat.messages[1]["content"], list(stream)) == (beginning, [])
 
 
+def test_the_history_is_answered_again_under_the_chat_s_options(llama):
+    first = llama.generate_ids(llama.encode("Hi"), 1)
+    chat = llama.chat(stop_ids=iter(first))
+    chat.send("Hi", 5)
+    chat.messages.pop()
+    stream = chat.stream([], 5)
+    assert (list(stream), stream.ids, len(chat.messages)) == ([], first, 2)
+
+
 def test_a_refused_turn_loses_nothing(llama):
     chat = llama.chat(temperature=1, seed=3)
     assert chat.send("Hi", 4) == llama.generate("Hi", 4, temperature=1, seed=3)

@@ -1,4 +1,5 @@
 import re
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -70,6 +71,13 @@ def test_a_stop_string_ends_each_kind_of_call(checkpoint):
     assert model.generate("Hello", 99, **options) == expected
     assert model.generate_batch(["Hello", "Hi"], 99, **options)[0] == expected
     assert model.decode(model.generate_ids(model.encode("Hello"), 99, **options)) == expected + stop
+
+
+def test_a_stop_string_may_spell_a_special_token(llama):
+    with mock.patch.object(Sampler, "__call__", side_effect=[70, 1, 71]):
+        assert llama.generate_ids([5], 3, stop="<s>") == [70, 1]
+    with pytest.raises(gb.ArgumentError, match="holds the special token <s>"):
+        llama.generate("Hello", stop="a<s>")
 
 
 def test_log_probabilities_are_the_model_s_own(llama):

@@ -23,6 +23,14 @@ def test_a_stream_that_ends_inside_a_character_says_so(llama):
     assert pieces(ids, llama.decode) == ["a", "\N{REPLACEMENT CHARACTER}"]
 
 
+def test_half_a_character_does_not_spoil_the_one_before():
+    def decode(ids):
+        text = bytes(ids).decode(errors="replace")
+        return "\ufffd" * len(ids) if "\ufffd" in text else text
+
+    assert pieces("é🙂".encode()[:3], decode) == ["é", "\ufffd"]
+
+
 def test_streaming_keeps_spaces_that_a_decoder_strips_from_the_start():
     def decode(ids):
         return "".join([" one", "", " two"][token] for token in ids).removeprefix(" ")

@@ -166,3 +166,14 @@ def test_the_hub_is_asked_for_that_model_alone(name):
     ):
         assert load(name).vocab_size == 264
     download.assert_called_with("someone/model", revision=None, allow_patterns=files)
+
+
+def test_a_repository_of_gguf_files_may_have_a_config(tmp_path):
+    shutil.copy(FILES / "olmo2.gguf", tmp_path)
+    (tmp_path / "config.json").write_text("{}")
+    with (
+        mock.patch("huggingface_hub.snapshot_download", return_value=tmp_path),
+        mock.patch("huggingface_hub.file_exists", return_value=False),
+        mock.patch("huggingface_hub.list_repo_files", return_value=["config.json", "olmo2.gguf"]),
+    ):
+        assert load("someone/model").vocab_size == 264

@@ -84,6 +84,8 @@ def read_gguf_vocabulary(file: GgufFile) -> Vocabulary:
         kinds = [k if text in vocab else _UNUSED for text, k in zip(tokens, kinds, strict=True)]
         is_phi = file.metadata["general.architecture"] == "phi3"
         if names.choice("tokenizer.ggml.model", ("gpt2", "llama")) == "gpt2":
+            if "pre" not in own:
+                raise gb.UnsupportedError(f"{file.path} names no rules for words; convert it again")
             rules = _RULES[names.choice("tokenizer.ggml.pre", _RULES)]
             description, adds_bos, is_phi = _of_bytes(own, vocab, rules), rules.adds_bos, False
         else:
