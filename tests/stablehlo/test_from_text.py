@@ -166,7 +166,7 @@ def test_loop_invariants_are_not_state():
 def test_one_error_lists_everything_unsupported():
     body = """%a = stablehlo.custom_call @mystery(%x) : (tensor<f32>) -> tensor<f32>
         %b = stablehlo.custom_call @mystery(%a) : (tensor<f32>) -> tensor<f32>
-        %c = stablehlo.convert %b : (tensor<f32>) -> tensor<f8E5M2>
+        %c = stablehlo.convert %b : (tensor<f32>) -> tensor<f6E2M3FN>
         %d = stablehlo.abs %y : tensor<?xf32>
         %r = stablehlo.replica_id : tensor<ui32>"""
     with pytest.raises(gb.UnsupportedError) as caught:
@@ -174,7 +174,7 @@ def test_one_error_lists_everything_unsupported():
     assert str(caught.value).splitlines()[1:] == [
         "  parameter arg1 with a dynamic shape",
         "  custom_call @mystery, at <stablehlo>:2 and 1 more",
-        "  stablehlo.convert with element type f8E5M2, at <stablehlo>:4",
+        "  stablehlo.convert with element type f6E2M3FN, at <stablehlo>:4",
         "  stablehlo.abs with a dynamic shape, at <stablehlo>:5",
         "  stablehlo.replica_id, at <stablehlo>:6",
     ]
