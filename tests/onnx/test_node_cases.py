@@ -6,6 +6,7 @@ import re
 import warnings
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import onnx
 import pytest
@@ -23,6 +24,9 @@ REFUSED = set((HERE / "refused.txt").read_text().split())
 THEIR_FAILURES = HERE / "fixtures" / "onnxruntime-failures.txt"
 #: These expect a rounding error of numpy's: 2e-7 for what is 0, within 1e-7. We expect the truth.
 MISROUNDED = {"test_dft_inverse", "test_dft_inverse_opset19"}
+#: onnx has ml_dtypes make these values out of range, which wrap before its 0.7 and then saturate.
+#: The standard leaves them open. We expect them to wrap, whichever version is installed.
+WRAPPED = re.compile(r"test_cast(like)?_FLOAT(16)?_to_U?INT[24](_expanded)?")
 #: These expect numpy's own random draws, and so are judged by their distribution.
 RANDOM = re.compile(r"test_(bernoulli.*|training_dropout(_default)?(_mask)?)")
 RUNS = 400
@@ -66,6 +70,11 @@ def true_inverse(signal):
     return np.stack([z.real, z.imag], -1).astype(signal.dtype)
 
 
+def wrapped(x, dtype):
+    low, high = ml_dtypes.iinfo(dtype).min, ml_dtypes.iinfo(dtype).max
+    return ((x.astype(np.int64) - low) % (high - low + 1) + low).astype(dtype)
+
+
 def check_distribution(case, session, feeds):
     runs = [np.stack(x) for x in zip(*(session.run(None, feeds) for _ in range(RUNS)), strict=True)]
     x, *settings = feeds.values()
@@ -89,6 +98,8 @@ def check(case, session):
             check_distribution(case, session, feeds)
         else:
             expected = [true_inverse(inputs[0])] if case.name in MISROUNDED else outputs
+            if WRAPPED.fullmatch(case.name):
+                expected = [wrapped(plain(inputs[0]), plain(outputs[0]).dtype)]
             assert_matches(session.run(None, feeds), expected, case)
 
 

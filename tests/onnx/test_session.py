@@ -174,8 +174,10 @@ def test_all_that_is_unsupported_is_listed_at_load():
         d = Relu<slope=1>(c) y = Cast<to=27>(d) }""")
     with pytest.raises(gb.UnsupportedError) as caught:
         InferenceSession(proto, "simple")
-    for part in ("string", "local.Mystery", "StringSplit", "mirror", "slope", "float6e2m3"):
+    for part in ("string", "local.Mystery", "StringSplit", "mirror", "slope"):
         assert part in str(caught.value)
+    is_named = hasattr(onnx.TensorProto, "FLOAT6E2M3")  # the oldest onnx lacks it
+    assert ("float6e2m3" if is_named else "type number 27") in str(caught.value)
 
 
 @pytest.mark.parametrize(
