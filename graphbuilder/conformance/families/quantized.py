@@ -121,6 +121,24 @@ def _on_chosen_rows(function: Function) -> Function:
     return call
 
 
+def _times(*factors: float) -> Draw:
+    """Values that are multiplied by these in turn."""
+    return lambda rng, dtype, dims: (
+        anything(rng, dtype, dims) * np.resize(factors, dims).astype(dtype)
+    )
+
+
+#: What a backend must mind if it takes a row as whole numbers, with one unit for each block.
+_ROWS = {
+    "ordinary": anything,
+    "zero-blocks": _times(*[0] * 96, 1),
+    "tiny": _times(1e-30),
+    "huge": _times(1e30),
+    "uneven": _times(*[1e-3] * 32, *[1, 30] * 16),
+    "nan": _times(*[1] * 300, NAN),
+}
+
+
 def _packed() -> Cases:
     run, kinds = partial(probes, _OP, match="scaled"), {gb.bfloat16, gb.float32}
     sizes = [(1, 32, 3), (1, 160, 67), (4, 1056, 17), (17, 96, 65), (19, 2080, 9), (0, 32, 3)]
@@ -131,6 +149,9 @@ def _packed() -> Cases:
         how = *both(format=format), anything, gguf_blocks.draw(format)
         yield from run(format, kinds, shapes, *how)
         yield from run(f"{format}-constants", SINGLE, shapes[1:4], *how, folded=True)
+        row = [[(1, 512), (67, 512 // count * size)]]
+        for name, draw in _ROWS.items():
+            yield from run(f"{format}-{name}", SINGLE, row, *how[:2], draw, how[3])
         function = both(format=format)[0]
         yield refused(
             _OP, f"{format}-floats", function, [(2, count), (3, size)], gb.DTypeError, "uint8"
@@ -202,6 +223,11 @@ def _edges() -> Cases:
     for dtype in in_order(HALF):  # the sum overflows float16 before it is scaled, or stalls
         inputs = [np.ones(5000, dtype), np.full((1, 5000), 127, np.int8), np.float32(2**-10)]
         yield given(_OP, "5000-ones", function, inputs, _formula)
+    blocks = np.full((1, 2, 18), 0x99, np.uint8)  # weights of 1, and a first one of 0
+    blocks[..., :3] = 0x00, 0x3C, 0x98
+    inputs = [np.array([1e9, *[1] * 31] * 2, np.float32), blocks.reshape(1, 36)]
+    expected = np.array([62], np.float32)
+    yield given(_OP, "outlier-times-zero", both(format="q4_0")[0], inputs, expected)
     x = np.full(40_000, 255, np.uint8)
     wrapped = np.array([255 * 255 * 40_000 - 2**32], np.int32)
     yield given(_OP, "wraps", function, [x, x[None]], wrapped)

@@ -1,135 +1,187 @@
-// One row times GGUF's blocks, where a vector holds a group's codes as bytes.
+// One row times GGUF's blocks, with AVX2.
 //
-// Widening each weight takes longer than reading it. So codes are put together while they are still
-// bytes, and a scale multiplies the sum of a group.
+// Widening each weight takes longer than reading it. So codes stay bytes, and are multiplied by the
+// digits of the row. Only the sums of a group become float32.
 #pragma once
 
 #include "dots.h"
+#include "work.h"
+#if GB_LANES == 8
+#include "digits.h"
+#endif
 
 namespace graphbuilder::GB_SET {
 
+// The code that stands for 0, in a format that `byte_dots` reads.
 template <class Format>
-constexpr bool kHasGroups = false;
+constexpr int kZeroCode = -1;
 
 #if GB_LANES == 8
 
-// The weights are `codes * scale - minimum`. Each half of `scale` is for that half of the codes.
-struct Group {
-  Chars codes;
-  Floats scale, minimum;
+template <>
+inline constexpr int kZeroCode<Q4_0> = 8;
+template <>
+inline constexpr int kZeroCode<Q5_0> = 16;
+template <>
+inline constexpr int kZeroCode<Q6_K> = 32;
+template <bool kFifthBits>
+constexpr int kZeroCode<WithMinima<kFifthBits>> = 0;
+
+// The pairs of groups that are read together, and their bytes.
+template <class Format>
+constexpr int kPairs = std::is_same_v<Format, Q4_0> || std::is_same_v<Format, Q5_0> ? 1 : 4;
+template <class Format>
+constexpr int kBytes = 2 * kPairs<Format> * Format::kGroupBytes;
+template <>
+inline constexpr int kBytes<Q6_K> = Q6_K::kBlockBytes;
+
+// The weights of two groups are `(codes - kZeroCode) * scales - minima`.
+struct Pair {
+  PairOfBytes codes;
+  Floats scales, minima;
 };
 
-// The low halves of 16 bytes, and then their high halves.
-GB_INLINE Chars nibbles(const char* bytes) {
-  return Chars(in_both_halves(bytes) >> Words{0, 0, 0, 0, 4, 4, 4, 4}) & 15;
+// Q6_K has a scale for half a group, so a lane must not mix the halves.
+template <class Format>
+GB_INLINE PairOfBytes arranged(PairOfBytes x) {
+  if constexpr (!std::is_same_v<Format, Q6_K>) return x;
+  const Floats early = Floats(x.early), late = Floats(x.late);
+  return {Words(alternate<2, false>(early, late)), Words(alternate<2, true>(early, late))};
 }
 
-GB_INLINE Group group_of(Q8_0, const char* row, size_t number) {
-  const char* block = row + number * Q8_0::kGroupBytes;
-  return {load<Chars>(block + 2), splat_half(load<uint16_t>(block)), Floats{}};
+GB_INLINE Words bits(Words x, uint8_t mask) { return x & mask * 0x01010101u; }
+GB_INLINE Words by_half(uint32_t first, uint32_t second) {
+  return lane_numbers() < 4 ? Words{} + first : Words{} + second;
 }
 
-GB_INLINE Group group_of(Q4_0, const char* row, size_t number) {
-  const char* block = row + number * Q4_0::kGroupBytes;
-  return {nibbles(block + 2) - 8, splat_half(load<uint16_t>(block)), Floats{}};
+// Of blocks of one group, which begin with a scale and end with 16 bytes of nibbles.
+template <int kSize>
+GB_INLINE Pair pair_of_blocks(const char* blocks) {
+  const Words nibbles =
+      lane_numbers() < 4 ? load<Words>(blocks + kSize - 16) : load<Words>(blocks + 2 * kSize - 32);
+  return {{bits(nibbles, 15), bits(nibbles >> 4, 15)}, two_halves<kSize>(blocks), Floats{}};
 }
 
-GB_INLINE Group group_of(Q5_0, const char* row, size_t number) {
-  const char* block = row + number * Q5_0::kGroupBytes;
-  const Words owners = Words{0, 0, 1, 1, 2, 2, 3, 3} * 0x01010101;
+GB_INLINE Pair pair_of(Q4_0, const char* blocks, int) {
+  return pair_of_blocks<Q4_0::kGroupBytes>(blocks);
+}
+
+GB_INLINE Pair pair_of(Q5_0, const char* blocks, int) {
+  constexpr int kSize = Q5_0::kGroupBytes;
+  Pair pair = pair_of_blocks<kSize>(blocks);
+  const Words fifths =
+      lane_numbers() < 4 ? load<Words>(blocks + 2) : load<Words>(blocks + kSize - 14);
   const Words own = Words{1, 16, 1, 16, 1, 16, 1, 16} * 0x08040201;
-  const Chars is_low = Chars(pick_bytes(Words{} + load<uint32_t>(block + 2), owners) & own) == 0;
-  return {nibbles(block + 6) | (is_low & -16), splat_half(load<uint16_t>(block)), Floats{}};
+  const auto sixteens = [&](int first) {
+    const Words owners = (Words{0, 0, 1, 1, 0, 0, 1, 1} + first) * 0x01010101;
+    return bits(Words(Chars(pick_bytes(fifths, owners) & own) == Chars(own)), 16);
+  };
+  pair.codes.early |= sixteens(0), pair.codes.late |= sixteens(2);
+  return pair;
 }
 
 template <bool kFifthBits>
-GB_INLINE Group group_of(WithMinima<kFifthBits>, const char* row, size_t number) {
-  using Format = WithMinima<kFifthBits>;
-  const char* block = row + number / 8 * (8 * Format::kGroupBytes);
-  const int group = number % 8;
-  const Words bytes = load<Words>(block + 16 + (kFifthBits + group / 2) * kGroup);
-  Chars codes = Chars(bytes >> group % 2 * 4) & 15;
-  if constexpr (kFifthBits) codes |= Chars(load<Words>(block + 16) >> group << 4) & 16;
-  const auto [scale, minimum] = Format::factors(block, group);
-  return {codes, scale, minimum};
+GB_INLINE Pair pair_of(WithMinima<kFifthBits>, const char* block, int number) {
+  const auto codes = [&](int at) {
+    const char* bytes = block + 16 + at;
+    const Words low = in_both_halves(bytes + (kFifthBits + number) * kGroup) >> by_half(0, 4);
+    if constexpr (!kFifthBits) return bits(low, 15);
+    const Words high = in_both_halves(bytes) >> by_half(2 * number, 2 * number + 1) << 4;
+    return bits(low, 15) | bits(high, 16);
+  };
+  const auto factors = [&](int which) {
+    const auto early = load<uint32_t>(block + 4 + 4 * which), rest = load<uint32_t>(block + 12);
+    const uint64_t late = (rest >> 4 * which & 0x0f0f0f0f) | (early >> 2 & 0x30303030);
+    const uint64_t all = (early & 0x3f3f3f3f) | late << 32;
+    const Floats each = Codes<uint8_t>::read(&all) * splat_half(load<uint16_t>(block + 2 * which));
+    return pick_lanes(each, by_half(2 * number, 2 * number + 1));
+  };
+  return {{codes(0), codes(16)}, factors(0), factors(1)};
 }
 
-GB_INLINE Group group_of(Q6_K, const char* row, size_t number) {
-  const char* block = row + number / 8 * Q6_K::kBlockBytes;
-  const int group = number % 8, half = group / 4;
-  const Words low = load<Words>(block + (2 * half + group % 2) * kGroup) >> (group & 2) * 2;
-  const Words high = load<Words>(block + (4 + half) * kGroup) >> group % 4 * 2 << 4;
-  const Words pair = Words{} + load<uint16_t>(block + 192 + 2 * group);
-  const Ints scales = Ints(pair << Words{24, 24, 24, 24, 16, 16, 16, 16}) >> 24;
-  return {((Chars(low) & 15) | (Chars(high) & 48)) - 32,
-          to_floats(scales) * splat_half(load<uint16_t>(block + 208)), Floats{}};
+GB_INLINE Pair pair_of(Q6_K, const char* block, int number) {
+  const int half = number / 2, later = number % 2;
+  const auto codes = [&](int at) {
+    const char* bytes = block + 2 * half * kGroup + at;
+    const Words low = lane_numbers() < 4 ? load<Words>(bytes) : load<Words>(bytes + 16);
+    const Words high = in_both_halves(block + (4 + half) * kGroup + at);
+    return bits(low >> 4 * later, 15) |
+           bits(later ? high >> by_half(0, 2) : high << by_half(4, 2), 48);
+  };
+  const Floats scales =
+      Codes<int8_t>::read(block + 192 + 8 * half) * splat_half(load<uint16_t>(block + 208));
+  return {arranged<Q6_K>({codes(0), codes(16)}),
+          pick_lanes(scales, Words(lane_numbers() / 2 + 4 * later)), Floats{}};
 }
 
+// A pair of groups of the row, and each lane's sum of them: for the code of 0, and for a minimum.
+struct Inputs {
+  Digits digits;
+  Words offsets;
+  Floats totals;
+};
+
+// The row as `Format` needs it, or null if it has no such form.
 template <class Format>
-constexpr bool kHasMinima = false;
-template <bool kFifthBits>
-constexpr bool kHasMinima<WithMinima<kFifthBits>> = true;
+const Inputs* inputs_of(const float* x, Index depth) {
+  constexpr Index kMaxPairs = 1024;
+  const Index pairs = depth / (2 * kGroup);
+  if (depth % (2 * kGroup) || pairs > kMaxPairs) return nullptr;
+  auto& all = scratch<std::array<Inputs, kMaxPairs>>();
+  for (Index i = 0; i < pairs; ++i) {
+    Digits& digits = all[i].digits;
+    if (!to_digits(x + i * 2 * kGroup, digits)) return nullptr;
+    for (auto* each : {&digits.low, &digits.middle, &digits.high}) *each = arranged<Format>(*each);
+    const Words ones = Words{} + 0x01010101, sums = digits.times({ones, ones}, Words{});
+    all[i].offsets = -(sums * kZeroCode<Format>);
+    all[i].totals = to_floats(Ints(sums)) * digits.units;
+  }
+  return all.data();
+}
 
-template <>
-inline constexpr bool kHasGroups<Q8_0> = true;
-template <>
-inline constexpr bool kHasGroups<Q4_0> = true;
-template <>
-inline constexpr bool kHasGroups<Q5_0> = true;
-template <>
-inline constexpr bool kHasGroups<Q6_K> = true;
-template <bool kFifthBits>
-constexpr bool kHasGroups<WithMinima<kFifthBits>> = true;
-
-// A code is read as the top byte of a lane, which keeps its sign and makes it 2^24 times too large.
-// So a sum can overflow where the true one would not. Gives whether all are finite.
+// Gives whether it did the job.
 template <class Format>
-bool group_dots(const Stored& stored, const Dots& job) {
+bool byte_dots(const Stored& stored, const Dots& job) {
   constexpr int kStreams = 4;
-  constexpr float kExcess = 0x1p24f;
+  const Inputs* const inputs = inputs_of<Format>(job.x[0], job.depth);
+  if (!inputs) return false;
   const Stored w = stored;
   const Index apart = ceil_div(job.count, kStreams);
-  const size_t groups = job.depth / kGroup;
-  const float* const x = job.x[0];
-  bool is_finite = true;
+  const Inputs* const end = inputs + job.depth / (2 * kGroup);
   for (Index i = 0; i < apart; ++i) {
     const char* rows[kStreams];
     GB_UNROLLED(s, kStreams) rows[s] = w.row(job.first + std::min(i + s * apart, job.count - 1));
     Floats sums[kStreams] = {};
-    for (size_t g = 0; g < groups; ++g) {
-      Floats parts[kParts];
-      GB_UNROLLED(p, kParts) parts[p] = load_apart(x + g * kGroup + 4 * p, kGroup / 2);
-      const Floats total = (parts[0] + parts[1] + parts[2] + parts[3]) * kExcess;
+    size_t at = 0;
+    for (const Inputs* x = inputs; x < end; x += kPairs<Format>, at += kBytes<Format>) {
       GB_UNROLLED(s, kStreams) {
-        fetch_soon<Format::kGroupBytes, true>(rows[s] + g * Format::kGroupBytes);
-        const Group group = group_of(Format(), rows[s], g);
-        Floats sum;
-        GB_UNROLLED(p, kParts) {
-          const Words tops = (Words(lane_numbers() % 4) + 4 * p) << 24 | 0x808080;
-          const Floats term = to_floats(Ints(pick_bytes(Words(group.codes), tops))) * parts[p];
-          sum = p ? sum + term : term;
+        fetch_soon<kBytes<Format>, true>(rows[s] + at);
+        GB_UNROLLED(p, kPairs<Format>) {
+          const Pair pair = pair_of(Format(), rows[s] + at, p);
+          const Words whole =
+              x[p].digits.times(pair.codes, kZeroCode<Format> ? x[p].offsets : Words{});
+          sums[s] += to_floats(Ints(whole)) * (x[p].digits.units * pair.scales);
+          if constexpr (!kZeroCode<Format>) sums[s] -= x[p].totals * pair.minima;
+          settle(sums[s]);
         }
-        sums[s] += sum * group.scale;
-        if constexpr (kHasMinima<Format>) sums[s] -= total * group.minimum;
       }
     }
     for (int s = 0; s < kStreams && i + s * apart < job.count; ++s) {
-      const float sum = job.sums[i + s * apart] = sum_of(sums[s]) / kExcess;
-      is_finite &= std::abs(sum) < kInfinity;
+      job.sums[i + s * apart] = sum_of(sums[s]);
     }
   }
-  return is_finite;
+  return true;
 }
 
 #endif
 
 template <class Format>
-bool group_dots(const Stored& stored, const Dots& job);
+bool byte_dots(const Stored& stored, const Dots& job);
 
 template <class Format>
 void dots_of_rows(const Stored& w, Dots job, Index rows) {
-  if constexpr (kHasGroups<Format>) {
-    if (rows == 1 && !job.adds && group_dots<Format>(w, job)) return;
+  if constexpr (kZeroCode<Format> >= 0) {
+    if (rows == 1 && !job.adds && byte_dots<Format>(w, job)) return;
   }
   dots_of_any<Format>(w, job, rows);
 }
