@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -156,7 +156,7 @@ class _Session:
         self._held = [*earlier, *ids], cache
         return np.concatenate(parts) if every_position else parts[-1][-1:]
 
-    def resume(self, prompt: Sequence[int], settled: int, end: int) -> int:
+    def resume(self, prompt: Sequence[int], settled: Callable[[], int], end: int) -> int:
         ids, cache = self._held
         length = shared_length(ids, prompt[:-1])
         if length < len(ids):

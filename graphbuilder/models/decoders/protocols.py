@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol, runtime_checkable
 
 import numpy as np
@@ -15,11 +15,11 @@ class Session(Protocol):
     def feed(self, ids: Sequence[int], *, every_position: bool = False) -> NDArray[np.float32]:
         """Appends one or more valid ids. Returns logits, `[1, vocab]` or `[len(ids), vocab]`."""
 
-    def resume(self, prompt: Sequence[int], settled: int, end: int) -> int:
+    def resume(self, prompt: Sequence[int], settled: Callable[[], int], end: int) -> int:
         """Comes to hold a beginning of `prompt`, short of its last id, and gives that one's length.
 
         It keeps what it can of the ids that it has, also after a `feed` that was interrupted. The
-        sequence may then grow to `end` ids, of which the next prompt likely shares `settled`.
+        sequence may then grow to `end` ids, of which the next prompt likely shares `settled()`.
         """
 
 

@@ -7,7 +7,7 @@ quickly, the step that decodes one token is a single executable.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -98,20 +98,22 @@ class _Session:
         self._clear()
 
     def _clear(self) -> None:
-        self.cache, self._era = self._model.empty_cache(), 0
+        self.cache = self._model.empty_cache()
+        #: That in which the cache was filled. A rewind leaves it, so `ids` do not tell.
+        self._era = 0
         self.ids: list[int] = []
         #: A length, and the copies of states that take the cache back to it.
         self._mark: tuple[int, dict[int, NDArray[np.float32]]] | None = None
         #: False while the cache is changing, and so after an interrupt.
         self._is_whole = True
 
-    def resume(self, prompt: Sequence[int], settled: int, end: int) -> int:
+    def resume(self, prompt: Sequence[int], settled: Callable[[], int], end: int) -> int:
         length = shared_length(self.ids, prompt[:-1]) if self._is_whole else 0
         self._rewind(length)
-        settled = min(settled, len(prompt) - 1)
-        if not self.cache.can_rewind(end) and len(self.ids) < settled:
-            self.feed(prompt[len(self.ids) : settled])
-            self._mark = settled, self.cache.save()
+        mark = 0 if self.cache.can_rewind(end) else min(settled(), len(prompt) - 1)
+        if len(self.ids) < mark:
+            self.feed(prompt[len(self.ids) : mark])
+            self._mark = mark, self.cache.save()
         return len(self.ids)
 
     def _rewind(self, length: int) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from typing import Any, Unpack
 
 import graphbuilder as gb
@@ -65,18 +65,20 @@ class Chat:
         new = [] if isinstance(text, list) and not text else list(as_messages(text))
         messages = [*self.messages, *new]
         answer = request.after_text(messages, chat=True)
-        # Templates may rewrite a reply and what introduces it, but seldom what came before.
-        closed = request.variables | {"add_generation_prompt": False}
-        settled = shared_length(
-            answer.prompt, self._parts.tokenizer().encode(messages, True, closed)
-        )
+
+        def settled() -> int:
+            """Templates may rewrite a reply and what introduces it, but seldom what came before."""
+            closed = request.variables | {"add_generation_prompt": False}
+            ids = self._parts.tokenizer().encode(messages, True, closed)
+            return shared_length(answer.prompt, ids)
+
         if self._turn:
             self._turn.close()
         self._turn = self._answer(new, answer, settled)
         return TextStream(answer, self._turn)
 
     def _answer(
-        self, new: Sequence[Message], answer: Answer, settled: int
+        self, new: Sequence[Message], answer: Answer, settled: Callable[[], int]
     ) -> Generator[str, None, None]:
         """The history gains nothing until the answer has a first piece, or ends without one."""
         if answer.unread:

@@ -76,7 +76,7 @@ class Request:
         if logprobs is not None:
             check_integer("logprobs", logprobs, 0)
         self._parts, self._limit, self._logprobs = parts, int(limit), logprobs
-        self._sampler = partial(Sampler, *map(options.get, _SAMPLING))
+        self._sampler = partial(Sampler, **{name: options.get(name) for name in _SAMPLING})
         self._sampler()  # checks its options, even for a batch of no prompts
         self._rules, self._has_text = _rules(parts, options), has_text
 

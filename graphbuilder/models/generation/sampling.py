@@ -25,6 +25,7 @@ class Sampler:
 
     def __init__(
         self,
+        *,
         temperature: float | None = None,
         top_k: int | None = None,
         top_p: float | None = None,
