@@ -94,6 +94,15 @@ FURTHER = {
     "gpt2": {"vocab_size": VOCAB, "n_embd": 32, "n_head": 4, "n_layer": 2, "n_positions": 256,
              "n_ctx": 256, "layer_norm_epsilon": 0.01, "bos_token_id": 1, "eos_token_id": 2},
 }  # fmt: skip
+WITHOUT_GGUF = {
+    "lfm2-biased": ("lfm2", FURTHER["lfm2"] | {"conv_bias": True}),
+    "qwen3_moe-partly-dense": (
+        "qwen3_moe",
+        OTHER
+        | EXPERTS
+        | {"num_hidden_layers": 4, "decoder_sparse_step": 2, "mlp_only_layers": [3]},
+    ),
+}
 
 #: name: (model type, config, dtype, largest shard)
 CHECKPOINTS = {
@@ -102,7 +111,7 @@ CHECKPOINTS = {
     "gemma3": ("gemma3_text", GEMMA, torch.float32, "1GB"),
 } | {
     name: (*(recipe if isinstance(recipe, tuple) else (name, recipe)), torch.bfloat16, "1GB")
-    for name, recipe in FURTHER.items()
+    for name, recipe in (FURTHER | WITHOUT_GGUF).items()
 }
 
 LLAMA = SIZES | {"model_type": "llama", "tie_word_embeddings": True}

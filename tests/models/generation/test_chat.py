@@ -1,8 +1,12 @@
 """Each turn must equal a fresh call on the same messages, while reading little."""
 
 import io
+import os
+import pty
 import shutil
 import signal
+import subprocess
+import sys
 from pathlib import Path
 from unittest import mock
 
@@ -144,3 +148,24 @@ def test_the_command_goes_on_after_ctrl_c(folder, monkeypatch, capsys):
     monkeypatch.setattr(Answer, "extend", pressing)
     assert main(["chat", str(place), "--backend", "simple", "--max-new-tokens", "5"]) == 0
     assert capsys.readouterr().out == "xx\nxxxxx\n"
+
+
+def test_the_command_edits_lines_in_a_terminal(folder):
+    place, (ours, its) = folder("llama"), pty.openpty()
+    command = [sys.executable, "-m", "graphbuilder", "chat", place, "--backend", "simple"]
+    process = subprocess.Popen([*command, "--max-new-tokens", "9"], stdin=its, stdout=its)
+    os.close(its)
+
+    def until_the_prompt():
+        shown = b""
+        while not shown.endswith(b"> "):
+            shown += os.read(ours, 4096)
+        return shown.decode()
+
+    until_the_prompt()
+    os.write(ours, b"ello\x01H\n")  # Ctrl-A goes to the start of the line
+    answer = LanguageModel.from_pretrained(place, "simple").generate("Hello", 9)
+    assert answer and answer.replace("\n", "\r\n") in until_the_prompt()
+    os.write(ours, b"\x04")
+    assert process.wait() == 0
+    os.close(ours)

@@ -49,8 +49,9 @@ def rewrite(source, target, kind_of=lambda tensor: Kind.F32, extra=None):
 
 
 @pytest.mark.parametrize("path", sorted(FILES.glob("*.gguf")), ids=lambda path: path.stem)
-def test_each_architecture_matches_transformers(path, reference):
-    logits = load(path).logits(reference["prompt"])[reference["rows"]]
+def test_each_architecture_matches_transformers(path, reference, backend):
+    model = LanguageModel.from_pretrained(path, backend)
+    logits = model.logits(reference["prompt"])[reference["rows"]]
     with np.load(MODELS / "references" / "logits.npz") as expected:
         np.testing.assert_allclose(logits, expected[path.stem], 0, 1e-4)
 
