@@ -1,5 +1,7 @@
 """What the author of a backend needs: the IR, the runtime's contract and graph rewriting."""
 
+from __future__ import annotations
+
 from graphbuilder.core.dtypes import ALL as DTYPES
 from graphbuilder.core.ir import Graph, Location, Op, Value
 from graphbuilder.core.primitive import PRIMITIVES, Primitive
@@ -12,9 +14,10 @@ from graphbuilder.passes.rewriter import Rule, Rules, rewrite, same_value, sourc
 from graphbuilder.runtime.backend import Backend, Capabilities, Job
 from graphbuilder.runtime.counting import count_compilation
 from graphbuilder.runtime.device import Device
-from graphbuilder.runtime.executable import Program
 from graphbuilder.runtime.installed import register_backend
 from graphbuilder.runtime.partition import Partition
+from graphbuilder.runtime.profile import Timing
+from graphbuilder.runtime.program import Inspectable, Program
 
 __all__ = [
     "CORE",
@@ -24,6 +27,7 @@ __all__ = [
     "Capabilities",
     "Device",
     "Graph",
+    "Inspectable",
     "Job",
     "Location",
     "Op",
@@ -32,6 +36,7 @@ __all__ = [
     "Program",
     "Rule",
     "Rules",
+    "Timing",
     "Value",
     "count_compilation",
     "custom_call",

@@ -10,21 +10,26 @@ PAGE = Path(__file__).parent.parent / "docs" / "ops.md"
 
 #: Each section lists the ops that these files define, in their order there.
 SECTIONS = {
+    "Creation": "ops/routines/creation",
     "Arithmetic": "ops/arithmetic",
-    "Math functions": "ops/transcendental",
+    "Math functions": "ops/transcendental ops/routines/mathematics",
     "Comparison and logic": "ops/logic",
-    "Dtypes and complex numbers": "ops/convert",
+    "Dtypes and complex numbers": "ops/convert ops/routines/promotion",
     "Bits": "ops/bits",
-    "Layout": "ops/layout ops/arranging",
+    "Layout": "ops/layout ops/arranging ops/routines/joining",
     "Slicing, gather and scatter": "ops/slicing ops/gather ops/scatter",
     "Reductions": "ops/reduction ops/cumulative ops/folding",
-    "Sorting": "ops/sorting",
-    "Linear algebra": "ops/dot ops/einsum ops/convolution ops/triangular",
-    "Fourier transforms": "ops/fourier",
+    "Statistics": "ops/routines/quantiles ops/routines/statistics ops/routines/nans",
+    "Sorting and searching": "ops/sorting ops/routines/searching",
+    "Products": "ops/dot ops/einsum ops/routines/products ops/convolution",
+    "Linear algebra": "ops/triangular linalg/square linalg/decompositions linalg/least_squares "
+    "linalg/norms",
+    "Signals": "ops/routines/signals",
+    "Fourier transforms": "ops/fourier ops/routines/spectra",
     "Control flow": "ops/control ops/loops",
     "Gradients": "ops/custom",
     "Sharding": "ops/placement",
-    "Random numbers": "ops/prng",
+    "Random numbers": "ops/prng ops/routines/sampling",
     "Neural networks": "nn/activation nn/normalization nn/dot_attention nn/quantized nn/spatial",
 }
 
@@ -33,7 +38,8 @@ INTRODUCTION = """\
 
 An op that numpy has takes numpy's name, arguments and broadcasting; the others take StableHLO's.
 An array, list or scalar beside a node becomes a constant. [Semantics](semantics.md) has the results
-at the edges. `scripts/op_reference.py` writes this page from the code.
+at the edges, and [From numpy and JAX](numpy.md) what differs.
+`scripts/op_reference.py` writes this page from the code.
 
 | On a node | Meaning |
 |---|---|
@@ -48,14 +54,16 @@ and any outer node. A Python scalar in a loop's state takes the dtype that one s
 """
 
 
-def public_ops() -> dict[str, object]:
+def public_ops() -> dict[object, list[str]]:
+    """The names of each function, with its own first."""
     found = {}
-    for prefix, module in {"": gb, "nn.": gb.nn, "fft.": gb.fft, "random.": gb.random}.items():
+    for prefix in "", "nn.", "fft.", "random.", "linalg.":
+        module = getattr(gb, prefix[:-1], gb)
         for name in module.__all__:
             value = getattr(module, name)
-            if inspect.isfunction(value) and re.search(r"\.(ops|nn)\.", value.__module__):
-                found[prefix + name] = value
-    return found
+            if inspect.isfunction(value) and re.search(r"\.(ops|nn|linalg)\.", value.__module__):
+                found.setdefault(value, []).append(prefix + name)
+    return {f: sorted(names, key=lambda x: x != f.__name__) for f, names in found.items()}
 
 
 def signature(name: str, function: object) -> str:
@@ -69,15 +77,16 @@ def render() -> str:
     for title, files in SECTIONS.items():
         rows = [f"## {title}", "", "| Op | Result |", "|---|---|"]
         for file in files.split():
-            prefix = {"ops/fourier": "fft.", "ops/prng": "random."}.get(file, "nn." * (file < "o"))
-            source = (Path(gb.__file__).parent / f"{file}.py").read_text()
-            for name in re.findall(r"^(?:def )?(\w+)(?:\(| = )", source, re.MULTILINE):
-                if function := ops.pop(prefix + name, None):
-                    text = " ".join(function.__doc__.split()).replace("|", "\\|")
-                    rows.append(f"| `{signature(prefix + name, function)}` | {text} |")
+            module = "graphbuilder." + file.replace("/", ".")
+            own = [function for function in ops if function.__module__ == module]
+            for function in sorted(own, key=lambda f: inspect.unwrap(f).__code__.co_firstlineno):
+                name, *others = ops.pop(function)
+                text = " ".join(function.__doc__.split()).replace("|", "\\|")
+                text += f" Also `{'`, `'.join(others)}`." if others else ""
+                rows.append(f"| `{signature(name, function)}` | {text} |")
         parts.append("\n".join(rows) + "\n")
     if ops:
-        raise SystemExit(f"no section lists {sorted(ops)}")
+        raise SystemExit(f"no section lists {sorted(ops.values())}")
     return "\n".join(parts)
 
 

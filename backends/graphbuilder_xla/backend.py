@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, partial
 from typing import Any
 
 from numpy.typing import NDArray
@@ -14,15 +15,28 @@ from graphbuilder.extend import (
     Backend,
     Device,
     Graph,
+    Inspectable,
     Job,
     Op,
     Partition,
     Program,
+    Timing,
     Value,
     options_of,
 )
 from graphbuilder.stablehlo import workarounds
-from graphbuilder_xla import chains, duration, empties, native, pages, pjrt, products, tuning
+from graphbuilder_xla import (
+    chains,
+    duration,
+    empties,
+    lapack,
+    native,
+    pages,
+    pjrt,
+    products,
+    profiling,
+    tuning,
+)
 
 #: Larger constants become hidden parameters, which keeps them out of the text and the compiler.
 _INLINE_BYTES = 2**14
@@ -73,6 +87,8 @@ class XlaBackend(Backend):
             answer = native.claim(kernels, op, operands)
             if answer is not False:
                 return answer
+        if op.primitive.name in lapack.CALLS and self._is_plain_cpu and op.shape.dtype.itemsize > 2:
+            return lapack.CALLS[op.name](*operands, **op.attrs)
         return products.claims(op, *operands)
 
     def _kernels(self, options: Mapping[str, Any]) -> native.Kernels | None:
@@ -94,7 +110,7 @@ class XlaBackend(Backend):
     def prepare(self, job: Job) -> Program:
         return empties.prepare_around(self, job, self._compiled)
 
-    def _compiled(self, job: Job) -> Program:
+    def _compiled(self, job: Job) -> Inspectable:
         on_cpu, graph = job.device.platform == "cpu", job.graph
         for shape in (*graph.parameter_shapes, *graph.output_shapes) if job.partition else ():
             if shape.dtype in (gb.int2, gb.uint2):  # XLA misplaces their shards, and overruns them
@@ -129,7 +145,14 @@ class XlaBackend(Backend):
         peak_bytes = local * pjrt.peak_bytes(executable) if on_cpu else 0
         if kernels:
             pages.keep_for_reuse(peak_bytes)
-        return Program((lambda arrays: run(arrays + hidden)) if hidden else run, peak_bytes)
+        call = (lambda arrays: run(arrays + hidden)) if hidden else run
+        optimised = cache(partial(pjrt.optimised_text, executable))
+
+        def timed(arrays: list[Any]) -> tuple[Sequence[Any], Iterable[Timing]]:
+            results, events = pjrt.traced(call, arrays)
+            return results, profiling.timings(optimised(), events)
+
+        return Inspectable(call, peak_bytes, optimised, timed)
 
     def upload(self, array: NDArray[Any], device: Device) -> Any:
         return pjrt.put(array, device.native, copy=True)

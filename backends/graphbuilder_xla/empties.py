@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from graphbuilder.extend import Backend, Graph, Job, Program
+from graphbuilder.extend import Backend, Graph, Inspectable, Job, Program, Timing
 
 
-def prepare_around(backend: Backend, job: Job, prepare: Callable[[Job], Program]) -> Program:
+def prepare_around(backend: Backend, job: Job, prepare: Callable[[Job], Inspectable]) -> Program:
     """The program for a job, given a `prepare` that must see no empty value."""
     graph, partition = job.graph, job.partition
     taken = [shape.size > 0 for shape in graph.parameter_shapes]
@@ -27,15 +27,23 @@ def prepare_around(backend: Backend, job: Job, prepare: Callable[[Job], Program]
         return backend.upload(array, job.device)
 
     empties = [(position, nothing(position)) for position, full in enumerate(given) if not full]
-    inner = prepare(_narrowed(job, taken, given)) if any(given) else Program(lambda _: (), 0)
+    idle = Inspectable(lambda _: (), 0, lambda: "", lambda _: ((), ()))
+    inner = prepare(_narrowed(job, taken, given)) if any(given) else idle
 
-    def run(handles: list[Any]) -> Sequence[Any]:
-        results = list(inner.run(list(compress(handles, taken))))
+    def completed(made: Sequence[Any]) -> list[Any]:
+        results = list(made)
         for position, handle in empties:
             results.insert(position, handle)
         return results
 
-    return Program(run, inner.peak_bytes)
+    def run(handles: list[Any]) -> Sequence[Any]:
+        return completed(inner.run(list(compress(handles, taken))))
+
+    def timed(handles: list[Any]) -> tuple[Sequence[Any], Iterable[Timing]]:
+        results, timings = inner.timed(list(compress(handles, taken)))
+        return completed(results), timings
+
+    return Inspectable(run, inner.peak_bytes, inner.text, timed)
 
 
 def _narrowed(job: Job, taken: list[bool], given: list[bool]) -> Job:

@@ -39,6 +39,8 @@ _MARK = """module @mark { func.func public @main() -> tensor<i32> {
   %0 = stablehlo.constant dense<0> : tensor<i32>
   func.return %0 : tensor<i32>
 } }"""
+#: A process has one profiler.
+_PROFILING = threading.Lock()
 #: The clients of plug-ins, by the paths of their libraries.
 _PLUGINS: dict[str, Any] = {}
 
@@ -87,6 +89,15 @@ def plugin_name(client: Any) -> str | None:
 def register_handler(target: str, handler: object) -> None:
     """Lets programs for the CPU call a handler of XLA's foreign function interface."""
     jax.ffi.register_ffi_target(target, handler, platform="cpu")
+
+
+@cache
+def lapack_target(routine: str, dtype: np.dtype[Any]) -> str:
+    """The name of one of jaxlib's handlers. The first use loads scipy's LAPACK."""
+    from jaxlib import lapack
+
+    prepare: Callable[..., str] = lapack.prepare_lapack_call
+    return prepare(f"{routine}_ffi", dtype)
 
 
 def _failure(error: Exception) -> gb.GraphBuilderError:
@@ -232,6 +243,37 @@ def peak_bytes(executable: Any) -> int:
     """The memory that one call allocates on each device."""
     stats = executable.get_compiled_memory_stats()
     return int(stats.temp_size_in_bytes + stats.output_size_in_bytes - stats.alias_size_in_bytes)
+
+
+def optimised_text(executable: Any) -> str:
+    return "\n".join(module.to_string() for module in executable.hlo_modules())
+
+
+def traced(
+    run: Callable[[list[Any]], Sequence[Any]], arrays: list[Any]
+) -> tuple[Sequence[Any], list[tuple[str, float, float]]]:
+    """The results of a call, and the name, start and end of each instruction that ran."""
+    from jax._src.lib import _profiler
+
+    for array in arrays:
+        wait(array)
+    options = jax.profiler.ProfileOptions()
+    options.python_tracer_level = 0
+    with _PROFILING:
+        session = _profiler.ProfilerSession(options)
+        try:
+            for result in (results := run(arrays)):
+                wait(result)
+        finally:
+            planes = session.stop_and_get_profile_data().planes
+    events = [(x, dict(x.stats)) for plane in planes for line in plane.lines for x in line.events]
+    # An instruction that goes on in other threads has a second event, for its end.
+    ends = {stats.get("_c"): x.end_ns for x, stats in events if x.name.startswith("end: ")}
+    return results, [
+        (stats["hlo_op"], x.start_ns / 1e9, max(x.end_ns, ends.get(stats.get("_p", 0), 0)) / 1e9)
+        for x, stats in events
+        if "hlo_op" in stats
+    ]
 
 
 def runner(

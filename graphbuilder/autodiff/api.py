@@ -7,14 +7,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from graphbuilder.autodiff import rules  # noqa: F401  (fills the tables)
-from graphbuilder.autodiff.reverse import linearize, or_zeros
-from graphbuilder.core.arguments import as_flag, as_list, check_callable
+from graphbuilder.autodiff.traced import Choice, Traced, check_real
+from graphbuilder.core.arguments import as_flag
 from graphbuilder.core.dtypes import FLOAT
 from graphbuilder.core.errors import ArgumentError, DTypeError, ShapeError
+from graphbuilder.core.free import finds_builder
 from graphbuilder.core.node import Node
-from graphbuilder.core.recording import trace
-from graphbuilder.core.tree import Structure, flatten, unflatten
-from graphbuilder.ops.define import as_node, weak_like
+from graphbuilder.core.tree import flatten
 from graphbuilder.ops.layout import ones_like
 
 
@@ -26,36 +25,22 @@ def value_and_grad(
     The gradient is nested as the argument is; for several `argnums`, it is a tuple of such. With
     `has_aux`, `fn` gives `(scalar, aux)`, and the new function `((scalar, aux), gradient)`.
     """
-    check_callable(fn, "grad: fn")
-    numbers = (argnums,) if isinstance(argnums, int) else tuple(as_list(argnums, "grad: argnums"))
-    has_aux = as_flag(has_aux, "grad: has_aux")
+    choice, has_aux = Choice("grad", fn, argnums), as_flag(has_aux, "grad: has_aux")
 
     @functools.wraps(fn)
+    @finds_builder
     def differentiated(*args: Any, **kwargs: Any) -> Any:
-        positions = _positions(numbers, len(args))
-        leaves, structure = flatten([args[i] for i in positions])
-        inputs = _inputs(leaves, flatten((args, kwargs))[0])
-        builder = inputs[0].builder
-        returned: list[Any] = []
-        result_structure: Structure = None
+        chosen, function = choice.split(args, kwargs)
 
-        def flat(*nodes: Node) -> list[Node]:
-            nonlocal returned, result_structure
-            chosen = dict(zip(positions, unflatten(structure, nodes), strict=True))
-            result = fn(*[chosen.get(i, arg) for i, arg in enumerate(args)], **kwargs)
-            _check_result(result, has_aux)
-            returned, result_structure = flatten(result)
-            return [leaf for leaf in returned if isinstance(leaf, Node)]
+        def checked(inner: Any) -> Any:
+            check_real("grad", flatten(inner)[0])
+            _check_result(result := function(inner), has_aux)
+            return result
 
-        graph, outer = trace(builder, flat, [x.shape for x in inputs])
-        active = [True] * len(inputs) + [False] * len(outer)
-        outputs, pullback = linearize(builder, graph, inputs + outer, active)
-        cotangents = pullback([ones_like(outputs[0])])[: len(inputs)]
-        gradients = unflatten(structure, or_zeros(cotangents, inputs))
-        nodes = iter(outputs)
-        values = [weak_like(next(nodes), x) if isinstance(x, Node) else x for x in returned]
-        value = unflatten(result_structure, values)
-        return value, gradients[0] if isinstance(argnums, int) else tuple(gradients)
+        traced = Traced("grad", checked, [chosen], (args, kwargs))
+        outputs, pullback = traced.linearized()
+        (gradients,) = pullback([ones_like(outputs[0])])
+        return traced.like_result(outputs), gradients
 
     return differentiated
 
@@ -72,30 +57,6 @@ def grad(
         return (gradients, value[1]) if has_aux else gradients
 
     return gradient
-
-
-def _positions(numbers: Sequence[int], count: int) -> list[int]:
-    positions = [n % count for n in numbers if isinstance(n, int) and -count <= n < count]
-    if len(set(positions)) != len(numbers):
-        raise ArgumentError(
-            f"grad: argnums {numbers} are not distinct positions of {count} arguments"
-        )
-    return positions
-
-
-def _inputs(leaves: list[Any], everything: list[Any]) -> list[Node]:
-    builder = next((x.builder for x in everything if isinstance(x, Node)), None)
-    if builder is None or not leaves:
-        raise ArgumentError(
-            "grad: needs nodes to differentiate by; for arrays, use gb.jit(gb.grad(f))"
-        )
-    inputs = [as_node(builder, leaf) for leaf in leaves]
-    for x in inputs:
-        if x.dtype not in FLOAT:
-            raise DTypeError(
-                f"grad: can differentiate only by real floats, not {x.shape}; use astype"
-            )
-    return inputs
 
 
 def _check_result(result: Any, has_aux: bool) -> None:

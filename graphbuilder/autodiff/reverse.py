@@ -11,6 +11,7 @@ from graphbuilder.autodiff.table import (
     IN_COMPOSITES,
     JOINT_RULES,
     RULES,
+    TANGENTS,
     Cotangents,
     Pullback,
 )
@@ -20,8 +21,9 @@ from graphbuilder.core.dtypes import HALF, INEXACT
 from graphbuilder.core.errors import UnsupportedError
 from graphbuilder.core.ir import Graph, Op, Value
 from graphbuilder.core.node import Node
-from graphbuilder.core.recording import add_op, located, trace
+from graphbuilder.core.recording import add_op, located, trace, tracing
 from graphbuilder.core.tree import flatten
+from graphbuilder.ops.define import builder_of
 from graphbuilder.ops.layout import stretch, zeros_like
 from graphbuilder.passes.lowering import widened
 
@@ -58,7 +60,7 @@ def linearize(
                 results: Sequence[Node] = add_op(builder, op.primitive, operands, op.attrs)
             else:
                 flags = [value in varying for value in op.operands]
-                results, step = _linearize_op(op, operands, flags, rules)
+                results, step = linearize_op(op, operands, flags, rules)
                 tape.append((op, step))
         nodes.update(zip(op.results, results, strict=True))
 
@@ -86,26 +88,24 @@ def linearize(
     return [nodes[value] for value in graph.outputs], pullback
 
 
-def _linearize_op(
+def linearize_op(
     op: Op, operands: list[Node], active: list[bool], rules: Mapping[str, Callable[..., Any]]
 ) -> tuple[Sequence[Node], Pullback]:
     primitive, builder = op.primitive, operands[0].builder
 
-    def through(function: Callable[..., Any]) -> tuple[Sequence[Node], Pullback]:
-        graph, _ = trace(
-            builder, lambda *xs: flatten(function(*xs))[0], [x.shape for x in operands]
-        )
-        return linearize(builder, graph, operands, active, RULES | IN_COMPOSITES)
-
-    if primitive.widens and operands[0].dtype in HALF:
-        return through(lambda *xs: widened(op, xs))
+    is_ruled = op.name in RULES or op.name in JOINT_RULES or op.name in TANGENTS
+    if _is_widened(op) or (primitive.decompose and not is_ruled):
+        return linearize(builder, expansion(op), operands, active, RULES | IN_COMPOSITES)
     if op.name in JOINT_RULES:
         return JOINT_RULES[op.name](operands, active, **op.attrs)
-    if op.name not in RULES and (decompose := primitive.decompose):
-        return through(lambda *xs: decompose(*xs, **op.attrs))
     results = primitive.many(*operands, **op.attrs)
 
     def pullback(cotangents: Cotangents) -> Cotangents:
+        if op.name in TANGENTS:
+            tangents = TANGENTS[op.name]
+            return transposed(
+                lambda x: tangents(x, *operands, *results, **op.attrs), operands, cotangents
+            )
         if op.name not in RULES:
             hint = "; use gb.scan if the count of steps is known" if op.name == "while_loop" else ""
             raise UnsupportedError(f"{op.name} at {op.location} has no gradient{hint}")
@@ -113,6 +113,63 @@ def _linearize_op(
         return terms if isinstance(terms, tuple | list) else [terms]
 
     return results, pullback
+
+
+def _is_widened(op: Op) -> bool:
+    return op.primitive.widens and op.operands[0].shape.dtype in HALF
+
+
+def expansion(op: Op) -> Graph:
+    """What an op stands for: itself in float32 if it widens, or else its decomposition."""
+
+    def expand(*xs: Node) -> list[Node]:
+        if _is_widened(op):
+            return widened(op, xs)
+        assert op.primitive.decompose
+        return flatten(op.primitive.decompose(*xs, **op.attrs))[0]
+
+    with tracing(None), located(own := Builder(op.name), op.location):
+        xs = [own.parameter(f"x{i}", value.shape) for i, value in enumerate(op.operands)]
+        return own.build(*expand(*xs)).graph
+
+
+def transposed(
+    linear: Callable[..., Cotangents], likes: Sequence[Node], cotangents: Cotangents
+) -> Cotangents:
+    """Takes cotangents back through a linear function of nodes that are shaped as `likes` are."""
+    builder = builder_of([*likes, *cotangents])
+    wanted: list[tuple[Node, Node]] = []
+
+    def needed(*nodes: Node) -> list[Node]:
+        pairs = zip(linear(*nodes), cotangents, strict=False)
+        wanted.extend((y, ct) for y, ct in pairs if y is not None and ct is not None)
+        return [stretch(y, ct.shape.dims) for y, ct in wanted]
+
+    graph, outer = trace(builder, needed, [x.shape for x in likes])
+    active = [True] * len(likes) + [False] * len(outer)
+    _, pullback = linearize(builder, graph, [*map(zeros_like, likes), *outer], active)
+    return pullback([ct for _, ct in wanted])[: len(likes)]
+
+
+def settled_state(
+    body: Graph,
+    flags: Sequence[bool],
+    carried: int,
+    spread: Callable[[Graph, list[bool]], set[Value]],
+) -> list[bool]:
+    """The flags of a loop's operands, once those that `spread` to its state have reached it."""
+    flags = list(flags)
+    while True:
+        found = spread(body, flags)
+        grown = [flag or y in found for flag, y in zip(flags[:carried], body.outputs, strict=False)]
+        if grown == flags[:carried]:
+            return flags
+        flags[:carried] = grown
+
+
+def only(values: Sequence[Any], flags: Sequence[bool]) -> list[Any]:
+    """The values, with None in place of those that are not flagged."""
+    return [value if flag else None for value, flag in zip(values, flags, strict=True)]
 
 
 def or_zeros(cotangents: Cotangents, likes: Sequence[Node]) -> list[Node]:

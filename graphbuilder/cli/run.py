@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import graphbuilder as gb
 from graphbuilder.cli import programs
@@ -19,6 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--inputs", metavar="IN.npz", type=Path, help="an array for each input, by name")
     add("--output", metavar="OUT.npz", type=Path, help="where to write the outputs")
     add("--backend", metavar="B", help="default: $GRAPHBUILDER_BACKEND, else xla")
+    add("--profile", action="store_true", help="also print the time of each op and source line")
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -34,6 +35,35 @@ def run(arguments: argparse.Namespace) -> None:
         print(f"{printable(name)}: {gb.Shape(array.dtype, array.shape)}", file=report)
         if not arguments.output:
             print(array)
+    if arguments.profile:
+        _print_profile(
+            computation or _onnx_computation(arguments.model, inputs),
+            inputs,
+            arguments.backend,
+            report,
+        )
+
+
+def _print_profile(
+    computation: gb.Computation, inputs: dict[str, Any], backend: str | None, report: TextIO
+) -> None:
+    given = {"random_key": gb.random.key(0), **inputs}
+    executable = gb.get_backend(backend).compile(computation)
+    profile = executable.profile(*[given[name] for name, _ in computation.parameters])
+    print(*map(printable, f"\n{profile}".split("\n")), sep="\n", file=report)
+
+
+def _onnx_computation(path: Path, inputs: dict[str, Any]) -> gb.Computation:
+    """The model at the sizes of these inputs. If their values decide a size, integers are fixed."""
+    from graphbuilder.onnx import InferenceSession
+
+    session = InferenceSession(path, "simple")
+    try:
+        return session.computation({name: x.shape for name, x in inputs.items()})
+    except gb.GraphBuilderError:
+        return session.computation(
+            {name: x.shape if x.dtype.kind == "f" and x.ndim else x for name, x in inputs.items()}
+        )
 
 
 def _run_computation(

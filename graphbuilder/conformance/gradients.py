@@ -23,7 +23,8 @@ _MAX_ELEMENTS = 400
 _NOT_DIFFERENCED = """all any argmax argmin argsort astype bitcast_convert compare constant
     custom_gradient equal greater greater_equal iota isfinite isinf isnan less less_equal
     logical_and logical_not logical_or logical_xor not_equal parameter random.normal random.uniform
-    reduce_precision signbit stop_gradient while_loop"""
+    reduce_precision signbit stop_gradient while_loop digitize linalg.matrix_rank random.bernoulli
+    random.categorical random.randint"""
 
 
 def _weights(output: Any, position: int) -> Array:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -202,3 +203,27 @@ def refused(
             function(*nodes)
 
     return Behaviour(op, dtype.name, "error", variant, verify)
+
+
+def as_numpy(
+    op: str,
+    operands: str,
+    call: Function | None = None,
+    *draws: Draw,
+    kinds: Collection[DType] = SINGLE,
+    reference: Function | None = None,
+    **options: Any,
+) -> Iterator[Case]:
+    """A `sweep` of `call(f, *operands)`, where `f` is our function or numpy's of the same name."""
+
+    def using(function: Function) -> Function:
+        return function if call is None else partial(call, function)
+
+    theirs = reference or using(operator.attrgetter(op)(np))
+
+    def quietly(*inputs: Array) -> Any:
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of empty slices
+            return theirs(*inputs)
+
+    how: dict[str, Any] = {"match": "scaled", "grow": "", **options}
+    return sweep(op, kinds, operands, using(public(op)), quietly, *draws, **how)

@@ -50,6 +50,8 @@ class Builder(Recorder):
         super().__init__()
         self.name = name
         self._parameters: dict[str, Value] = {}
+        #: For each value of a free node that it has met, its own.
+        self._copies: dict[Value, Node] = {}
 
     def parameter(self, name: str, shape: Shape) -> Node:
         """Declares the next input of the computation."""
@@ -94,13 +96,20 @@ class Builder(Recorder):
     def __repr__(self) -> str:
         return f"Builder({self.name!r})"
 
+    def _own(self, node: Node) -> Node:
+        """This builder's node for one of another."""
+        return node.builder._lend(node, self, self._copies)
+
+    def _lend(self, node: Node, builder: Builder, copies: dict[Value, Node]) -> Node:
+        raise GraphError(
+            f"this {node.shape} belongs to another builder ({self.name!r}, not this "
+            f"{builder.name!r}); make it again here, or pass it in as a parameter"
+        )
+
     def _resolve(self, node: Node) -> Value:
         """The node's value in the open scope, captured through each region in between."""
         if node.builder is not self:
-            raise GraphError(
-                f"this {node.shape} belongs to another builder ({node.builder.name!r}, not this "
-                f"{self.name!r}); make it again here, or pass it in as a parameter"
-            )
+            node = self._own(node)
         between = []
         scope: Scope | None = self._scope
         while scope is not scope_of(node):

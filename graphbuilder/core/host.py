@@ -1,5 +1,7 @@
 """Turns what users pass into plain numpy arrays, refusing conversions that change a value."""
 
+from __future__ import annotations
+
 import reprlib
 from collections.abc import Callable
 from numbers import Number
@@ -46,7 +48,8 @@ def as_array(value: Any, dtype: DType | None = None) -> Array:
 def compared(relation: Callable[[Any, Any], Any], value: Any, other: Any) -> Any:
     """numpy's answer for a buffer or literal against numbers. `NotImplemented` for other things."""
     if hasattr(other, "__array__") and not isinstance(other, np.ndarray | np.generic):
-        if getattr(other, "__array_ufunc__", True) is None:  # a node, which makes an op of it
+        # A node, which makes an op of it, or a stranger that would rather not meet numpy.
+        if hasattr(other, "builder") or getattr(other, "__array_ufunc__", True) is None:
             return NotImplemented
         other = as_array(other)
     elif not isinstance(other, Number | list | tuple | range | np.ndarray | np.generic):

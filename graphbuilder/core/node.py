@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 from graphbuilder.core.dtypes import DType, DTypeLike
-from graphbuilder.core.errors import DTypeError, GraphError
+from graphbuilder.core.errors import ArgumentError, DTypeError, GraphError
 from graphbuilder.core.ir import Value
 from graphbuilder.core.operand import Data, Int, Real
 from graphbuilder.core.shape import Ints, Shape
@@ -17,6 +18,9 @@ if TYPE_CHECKING:
     from graphbuilder.core.recording import Scope
     from graphbuilder.core.scalars import Known
     from graphbuilder.ops import methods as ops
+
+#: Those of the array API standard whose programs run.
+API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 
 
 def provide_ops(methods: ModuleType) -> None:
@@ -28,7 +32,6 @@ class Node:
     """A value in a graph. It has a shape but no data; ops on it add to its builder."""
 
     __slots__ = ("_scope", "_value", "builder", "shape")
-    __array_ufunc__ = None  # makes `array + node` call `node.__radd__`
 
     def __init__(self, builder: Builder, scope: Scope, value: Value) -> None:
         self.builder = builder
@@ -50,6 +53,10 @@ class Node:
     def size(self) -> int:
         """The number of elements."""
         return self.shape.size
+
+    @property
+    def device(self) -> None:
+        """None, as a graph belongs to no backend. The array API standard asks for it."""
 
     @property
     def T(self) -> Node:
@@ -76,21 +83,35 @@ class Node:
         """`x.at[index].set(values)` is a new node with those elements replaced."""
         return ops.Updater(self, ())
 
-    def astype(self, dtype: DTypeLike) -> Node:
+    def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Node:
         """Converts to a dtype. Floats go to integers toward zero and saturating, with NaN as 0."""
         return ops.astype(self, dtype)
 
-    def reshape(self, *dims: Ints) -> Node:
+    def reshape(self, *dims: Ints, order: str = "C") -> Node:
         """The same elements in new dimensions. One of them may be -1, to be worked out."""
-        return ops.reshape(self, _gathered(dims))
+        return ops.reshape(self, _gathered(dims), order)
 
     def transpose(self, *axes: Ints | None) -> Node:
         """Permutes the axes; by default, reverses them."""
         return ops.transpose(self, _gathered(axes) if axes else None)
 
-    def ravel(self) -> Node:
+    def ravel(self, order: str = "C") -> Node:
         """The elements as one axis."""
-        return ops.ravel(self)
+        return ops.ravel(self, order)
+
+    def flatten(self, order: str = "C") -> Node:
+        """`ravel`."""
+        return ops.ravel(self, order)
+
+    def copy(self) -> Node:
+        """The node itself, which nothing can change."""
+        return self
+
+    def to_device(self, device: None, /, *, stream: object = None) -> Node:
+        """The node itself, whose `device` is None."""
+        if device is not None:
+            raise ArgumentError(f"a node is on no device, so it cannot move to {device!r}")
+        return self
 
     def squeeze(self, axis: Ints | None = None) -> Node:
         """Removes the given axes of size 1, or all of them."""
@@ -104,49 +125,164 @@ class Node:
         """The complex conjugate."""
         return ops.conj(self)
 
-    def round(self) -> Node:
-        """Rounds to the nearest whole number, halves to even."""
-        return ops.round(self)
+    def round(self, decimals: Int = 0) -> Node:
+        """Rounds to so many decimals, halves to even."""
+        return ops.round(self, decimals)
 
-    def clip(self, min: Operand | None = None, max: Operand | None = None) -> Node:
+    def clip(
+        self,
+        min: Operand | None = None,
+        max: Operand | None = None,
+        *,
+        a_min: Operand | None = None,
+        a_max: Operand | None = None,
+    ) -> Node:
         """Limits to a range. NaN propagates, and `max` wins if the bounds cross."""
-        return ops.clip(self, min, max)
+        return ops.clip(self, min, max, a_min=a_min, a_max=a_max)
 
-    def sum(self, axis: Ints | None = None, *, keepdims: bool = False) -> Node:
-        """The sum, in this node's dtype; 0 over nothing."""
-        return ops.sum(self, axis, keepdims=keepdims)
+    def sum(
+        self,
+        axis: Ints | None = None,
+        dtype: DTypeLike | None = None,
+        *,
+        keepdims: bool = False,
+        initial: Operand | None = None,
+        where: Operand | None = None,
+    ) -> Node:
+        """The sum, by default in this node's dtype; 0 over nothing. Bools are counted in int64."""
+        return ops.sum(self, axis, dtype, keepdims=keepdims, initial=initial, where=where)
 
-    def prod(self, axis: Ints | None = None, *, keepdims: bool = False) -> Node:
-        """The product, in this node's dtype; 1 over nothing."""
-        return ops.prod(self, axis, keepdims=keepdims)
+    def prod(
+        self,
+        axis: Ints | None = None,
+        dtype: DTypeLike | None = None,
+        *,
+        keepdims: bool = False,
+        initial: Operand | None = None,
+        where: Operand | None = None,
+    ) -> Node:
+        """The product, in the dtype that `sum` has; 1 over nothing."""
+        return ops.prod(self, axis, dtype, keepdims=keepdims, initial=initial, where=where)
 
-    def mean(self, axis: Ints | None = None, *, keepdims: bool = False) -> Node:
+    def mean(
+        self,
+        axis: Ints | None = None,
+        dtype: DTypeLike | None = None,
+        *,
+        keepdims: bool = False,
+        where: Operand | None = None,
+    ) -> Node:
         """The average; NaN over nothing."""
-        return ops.mean(self, axis, keepdims=keepdims)
+        return ops.mean(self, axis, dtype, keepdims=keepdims, where=where)
 
-    def max(self, axis: Ints | None = None, *, keepdims: bool = False) -> Node:
+    def max(
+        self,
+        axis: Ints | None = None,
+        *,
+        keepdims: bool = False,
+        initial: Operand | None = None,
+        where: Operand | None = None,
+    ) -> Node:
         """The largest element; the dtype's lowest value over nothing. NaN propagates."""
-        return ops.max(self, axis, keepdims=keepdims)
+        return ops.max(self, axis, keepdims=keepdims, initial=initial, where=where)
 
-    def min(self, axis: Ints | None = None, *, keepdims: bool = False) -> Node:
+    def min(
+        self,
+        axis: Ints | None = None,
+        *,
+        keepdims: bool = False,
+        initial: Operand | None = None,
+        where: Operand | None = None,
+    ) -> Node:
         """The smallest element; the dtype's highest value over nothing. NaN propagates."""
-        return ops.min(self, axis, keepdims=keepdims)
+        return ops.min(self, axis, keepdims=keepdims, initial=initial, where=where)
 
-    def all(self, axis: Ints | None = None, *, keepdims: bool = False) -> Node:
+    def all(
+        self, axis: Ints | None = None, *, keepdims: bool = False, where: Operand | None = None
+    ) -> Node:
         """Whether every element is non-zero; true over nothing."""
-        return ops.all(self, axis, keepdims=keepdims)
+        return ops.all(self, axis, keepdims=keepdims, where=where)
 
-    def any(self, axis: Ints | None = None, *, keepdims: bool = False) -> Node:
+    def any(
+        self, axis: Ints | None = None, *, keepdims: bool = False, where: Operand | None = None
+    ) -> Node:
         """Whether some element is non-zero; false over nothing."""
-        return ops.any(self, axis, keepdims=keepdims)
+        return ops.any(self, axis, keepdims=keepdims, where=where)
 
-    def var(self, axis: Ints | None = None, *, ddof: Real = 0, keepdims: bool = False) -> Node:
+    def var(
+        self,
+        axis: Ints | None = None,
+        dtype: DTypeLike | None = None,
+        *,
+        ddof: Real = 0,
+        keepdims: bool = False,
+        where: Operand | None = None,
+        correction: Real | None = None,
+    ) -> Node:
         """The variance, over the count less `ddof`; NaN over nothing."""
-        return ops.var(self, axis, ddof=ddof, keepdims=keepdims)
+        return ops.var(
+            self, axis, dtype, ddof=ddof, keepdims=keepdims, where=where, correction=correction
+        )
 
-    def std(self, axis: Ints | None = None, *, ddof: Real = 0, keepdims: bool = False) -> Node:
+    def std(
+        self,
+        axis: Ints | None = None,
+        dtype: DTypeLike | None = None,
+        *,
+        ddof: Real = 0,
+        keepdims: bool = False,
+        where: Operand | None = None,
+        correction: Real | None = None,
+    ) -> Node:
         """The square root of `var`."""
-        return ops.std(self, axis, ddof=ddof, keepdims=keepdims)
+        return ops.std(
+            self, axis, dtype, ddof=ddof, keepdims=keepdims, where=where, correction=correction
+        )
+
+    def cumsum(
+        self, axis: Int | None = None, dtype: DTypeLike | None = None, *, reverse: bool = False
+    ) -> Node:
+        """The running sum."""
+        return ops.cumsum(self, axis, dtype, reverse=reverse)
+
+    def cumprod(
+        self, axis: Int | None = None, dtype: DTypeLike | None = None, *, reverse: bool = False
+    ) -> Node:
+        """The running product."""
+        return ops.cumprod(self, axis, dtype, reverse=reverse)
+
+    def dot(self, b: Operand) -> Node:
+        """The product that `gb.dot` gives."""
+        return ops.dot(self, b)
+
+    def diagonal(self, offset: Int = 0, axis1: Int = 0, axis2: Int = 1) -> Node:
+        """A diagonal of the matrices that two axes span, as a new last axis."""
+        return ops.diagonal(self, offset, axis1, axis2)
+
+    def trace(
+        self, offset: Int = 0, axis1: Int = 0, axis2: Int = 1, dtype: DTypeLike | None = None
+    ) -> Node:
+        """The sum of `diagonal`."""
+        return ops.trace(self, offset, axis1, axis2, dtype)
+
+    def repeat(self, repeats: Ints, axis: Int | None = None) -> Node:
+        """Repeats each element, all by one count or each by its own."""
+        return ops.repeat(self, repeats, axis)
+
+    def take(self, indices: Operand, axis: Int | None = None, *, mode: str | None = None) -> Node:
+        """The entries at `indices` along an axis."""
+        return ops.take(self, indices, axis, mode=mode)
+
+    def argsort(
+        self,
+        axis: Int | None = -1,
+        kind: str | None = None,
+        *,
+        stable: bool | None = None,
+        descending: bool = False,
+    ) -> Node:
+        """The int64 indices that would sort an axis."""
+        return ops.argsort(self, axis, kind, stable=stable, descending=descending)
 
     def argmax(self, axis: Int | None = None, *, keepdims: bool = False) -> Node:
         """The int64 index of the first largest element, or of the first NaN."""
@@ -155,10 +291,6 @@ class Node:
     def argmin(self, axis: Int | None = None, *, keepdims: bool = False) -> Node:
         """The int64 index of the first smallest element, or of the first NaN."""
         return ops.argmin(self, axis, keepdims=keepdims)
-
-    def cumsum(self, axis: Int | None = None, *, reverse: bool = False) -> Node:
-        """The running sum."""
-        return ops.cumsum(self, axis, reverse=reverse)
 
     def __add__(self, other: Operand) -> Node:
         """`self + other`, as `gb.add` gives it."""
@@ -336,9 +468,21 @@ class Node:
         def __array__(self, *args: object, **kwargs: object) -> NoReturn:
             """Raises, as a node has no data."""
             raise GraphError(
-                "a node has no data until its graph runs; use gb's functions on it and not "
-                "numpy's, and gb.stack for a list of nodes"
+                "a node has no data until its graph runs; use gb's functions on it, and "
+                "gb.asarray for a list of nodes"
             )
+
+    def __array_namespace__(self, *, api_version: str | None = None) -> Any:
+        """The functions of the array API standard, for libraries that are written against it."""
+        if api_version not in (None, *API_VERSIONS):
+            raise ArgumentError(f"api_version must be one of {API_VERSIONS}, not {api_version!r}")
+        return import_module("graphbuilder.array_api")
+
+    def __array_function__(self, func: Any, types: object, args: Any, kwargs: Any) -> Any:
+        return import_module("graphbuilder.numpy_calls").function(func, args, kwargs)
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        return import_module("graphbuilder.numpy_calls").ufunc(ufunc, method, inputs, kwargs)
 
     def __repr__(self) -> str:
         return f"Node({self.shape})"
@@ -357,6 +501,15 @@ class WeakNode(Node):
         super().__init__(node.builder, node._scope, node._value)
         #: What Python would have in its place.
         self.known = known
+
+
+class LooseNode(WeakNode):
+    """One from `gb.zeros` or its kin, with no dtype given. What any op makes of it is loose too."""
+
+    __slots__ = ()
+
+    def __init__(self, node: Node, known: Known = frozenset()) -> None:
+        super().__init__(node, known)
 
 
 def value_of(node: Node) -> Value:

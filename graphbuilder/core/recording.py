@@ -8,12 +8,12 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from types import EllipsisType, FrameType
+from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 from graphbuilder.core.ir import Graph, Location, Op, Value, pruned
 from graphbuilder.core.nesting import within_stack
-from graphbuilder.core.node import Node, value_in
+from graphbuilder.core.node import Node, scope_of, value_in
 from graphbuilder.core.shape import Shape
 
 if TYPE_CHECKING:
@@ -22,9 +22,9 @@ if TYPE_CHECKING:
 
 PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
-#: The builder whose region is being traced, unless a newer one was made meanwhile. A loop that is
-#: given no node belongs to it. It is `...` while such a loop is looking for its builder.
-TRACING: ContextVar[Builder | EllipsisType | None] = ContextVar("tracing", default=None)
+#: The builder for which a function is being traced, unless a newer one was made meanwhile. A loop
+#: that is given no node of any graph belongs to it.
+TRACING: ContextVar[Builder | None] = ContextVar("tracing", default=None)
 
 
 class Scope:
@@ -39,6 +39,10 @@ class Scope:
         self.ops: list[Op] = []
         #: For each value of the parent scope that is used here, the parameter that stands for it.
         self.captures: dict[Value, Value] = {}
+
+
+#: That of free nodes. It stays empty.
+FREE_SCOPE = Scope(None)
 
 
 class Recorder:
@@ -58,6 +62,10 @@ class Recorder:
         """The node's value in the open scope."""
         raise NotImplementedError
 
+    def _for_region(self) -> Any:
+        """The builder that traces a region for this one."""
+        return self
+
 
 def open_scope(builder: Builder) -> Scope:
     """The scope that new ops go to."""
@@ -69,6 +77,9 @@ def add_op(
 ) -> list[Node]:
     """Checks and records one op, and gives its results."""
     scope = builder._scope
+    if scope is FREE_SCOPE and operands:
+        builder = next((x for x in operands if scope_of(x) is not scope), operands[0]).builder
+        scope = builder._scope
     values, operand_shapes = [], []
     for x in operands:
         values.append(value_in(scope, x) or builder._resolve(x))
@@ -131,6 +142,31 @@ def located(builder: Builder, location: Location | None) -> Iterator[None]:
         builder._location = previous
 
 
+@contextmanager
+def at_root(builder: Builder) -> Iterator[None]:
+    """Adds the ops of the block outside any region that is open."""
+    previous, builder._scope = builder._scope, builder._root
+    try:
+        yield
+    finally:
+        builder._scope = previous
+
+
+@contextmanager
+def tracing(builder: Builder | None) -> Iterator[None]:
+    """Makes this the builder of the functions that are traced in the block."""
+    token = TRACING.set(builder)
+    try:
+        yield
+    finally:
+        TRACING.reset(token)
+
+
+def owned(builder: Builder, node: Node) -> Node:
+    """The node as one of the builder's open scope."""
+    return Node(builder, builder._scope, builder._resolve(node))
+
+
 def trace(
     builder: Builder,
     function: Callable[..., Sequence[Node]],
@@ -142,6 +178,7 @@ def trace(
 
     Also gives the outer nodes that it used. They are the region's last parameters.
     """
+    builder = builder._for_region()
     outer = builder._scope
     scope = builder._scope = Scope(outer, draft or outer.draft)
     token = TRACING.set(builder)

@@ -1,16 +1,25 @@
-"""Nested tuples, lists and dicts, taken apart into leaves and put together again."""
+"""Nested tuples, lists, dicts and dataclasses, taken apart into leaves and put together again."""
 
+from __future__ import annotations
+
+import dataclasses
+import functools
+import itertools
+import operator
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from traceback import walk_tb
+from types import NoneType
 from typing import Any, TypeAlias
 
+from graphbuilder.core.errors import ShapeError
 from graphbuilder.core.exact import exact
 from graphbuilder.core.nesting import too_deep
 
-#: Hashable. None for a leaf; else the container's type, its dict keys, its children, and what
-#: tells those keys from others that equal them.
-Structure: TypeAlias = "tuple[type, tuple[Any, ...], tuple[Structure, ...], object] | None"
+#: Hashable. None for a leaf; else the container's type, its keys or fields, its children, and
+#: what tells those keys from others that equal them, or a dataclass's static fields.
+Structure: TypeAlias = "tuple[type, tuple[Any, ...], tuple[Structure, ...], Any] | None"
 
 
 def _blamed(error: RecursionError) -> Exception:
@@ -20,26 +29,44 @@ def _blamed(error: RecursionError) -> Exception:
     return too_deep("a tuple, list or dict contains itself, or is")
 
 
-def flatten(tree: Any) -> tuple[list[Any], Structure]:
+def flatten(tree: Any, is_leaf: Callable[[Any], bool] | None = None) -> tuple[list[Any], Structure]:
     """The leaves of a tree and its structure. None is a container of nothing."""
     leaves: list[Any] = []
     try:
-        return leaves, _flatten(tree, leaves)
+        return leaves, _flatten(tree, leaves, is_leaf)
     except RecursionError as error:
         raise _blamed(error) from None
 
 
-def _flatten(tree: Any, leaves: list[Any]) -> Structure:
+def _flatten(tree: Any, leaves: list[Any], is_leaf: Callable[[Any], bool] | None) -> Structure:
+    kind = type(tree)
+    if _is_opaque(kind) or (is_leaf and is_leaf(tree)):  # type: ignore[arg-type]
+        leaves.append(tree)
+        return None
     if isinstance(tree, tuple | list):
-        return type(tree), (), tuple([_flatten(child, leaves) for child in tree]), ()
+        return kind, (), tuple([_flatten(child, leaves, is_leaf) for child in tree]), ()
     if isinstance(tree, dict):
         keys = tuple(sorted(tree, key=repr))
-        children = tuple([_flatten(tree[key], leaves) for key in keys])
+        children = tuple([_flatten(tree[key], leaves, is_leaf) for key in keys])
         return dict, keys, children, exact(keys) if keys else ()
     if tree is None:
-        return type(None), (), (), ()
-    leaves.append(tree)
-    return None
+        return kind, (), (), ()
+    items, static = fields_of(tree)
+    children = tuple([_flatten(item, leaves, is_leaf) for item in items.values()])
+    return kind, tuple(items), children, (static, exact(static))
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_opaque(kind: type) -> bool:
+    is_record = dataclasses.is_dataclass(kind) and not hasattr(kind, "__array__")
+    return not (is_record or issubclass(kind, tuple | list | dict | NoneType))
+
+
+def fields_of(record: Any) -> tuple[dict[str, Any], tuple[tuple[str, Any], ...]]:
+    """What a dataclass holds: its children, and the fields that are marked as static."""
+    fields = [field for field in dataclasses.fields(record) if hasattr(record, field.name)]
+    items = {x.name: getattr(record, x.name) for x in fields} | getattr(record, "__dict__", {})
+    return items, tuple([(x.name, items.pop(x.name)) for x in fields if x.metadata.get("static")])
 
 
 def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:
@@ -53,10 +80,33 @@ def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:
 def _unflatten(structure: Structure, leaves: Iterator[Any]) -> Any:
     if structure is None:
         return next(leaves)
-    kind, keys, children, _ = structure
+    kind, keys, children, rest = structure
     items = [_unflatten(child, leaves) for child in children]
     if kind is dict:
         return dict(zip(keys, items, strict=True))
     if kind is tuple or issubclass(kind, list):
         return kind(items)
-    return kind(*items)  # a named tuple, or None
+    if kind is NoneType or issubclass(kind, tuple):
+        return kind(*items)
+    record: Any = object.__new__(kind)  # its own checks and conversions are not meant for nodes
+    for name, item in (*zip(keys, items, strict=True), *rest[0]):
+        object.__setattr__(record, name, item)
+    return record
+
+
+def parts_of(what: str, structure: Structure, tree: Any) -> list[Any]:
+    """What a tree has in the place of each leaf of a structure. Lists and tuples count alike."""
+    parts, pending = [], [(structure, tree)]
+    while pending:
+        wanted, part = pending.pop()
+        if wanted is None:
+            parts.append(part)
+            continue
+        children, own = flatten(part, partial(operator.is_not, part))
+        if own is None or own[1] != wanted[1] or len(children) != len(wanted[2]):
+            first, second = (
+                unflatten(x, itertools.repeat("x")) for x in (structure, flatten(tree)[1])
+            )
+            raise ShapeError(f"{what}: the nesting {first!r} does not fit {second!r}")
+        pending += zip(wanted[2][::-1], children[::-1], strict=True)
+    return parts

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from graphbuilder.core.dtypes import int32
 from graphbuilder.core.node import Node
+from graphbuilder.core.shape import Shape
 from graphbuilder.linalg.matrices import (
     adjoint,
     diagonal,
@@ -14,35 +15,52 @@ from graphbuilder.linalg.matrices import (
     positions,
     repeat,
 )
-from graphbuilder.ops.arranging import triu
+from graphbuilder.ops.arranging import tril, triu
 from graphbuilder.ops.bits import copysign
 from graphbuilder.ops.convert import conj
+from graphbuilder.ops.gather import take, take_along_axis
 from graphbuilder.ops.layout import zeros_like
 from graphbuilder.ops.logic import where
 from graphbuilder.ops.reduction import argmax
+from graphbuilder.ops.triangular import triangular_solve
 
 
-def lu_factor(a: Node) -> tuple[Node, Node]:
-    """Both factors in one matrix, and for each step the row that it swapped in, counted from 0."""
+def rows_at(a: Node, order: Node) -> Node:
+    """Each matrix with its rows in an order of its own."""
+    if a.ndim == 2:
+        return take(a, order, 0)
+    return take_along_axis(a, order[..., None], -2)
 
-    def eliminate(k: Node, a: Node, pivots: Node) -> list[Node]:
+
+def lu(a: Node) -> list[Node]:
+    """The results of the op of that name."""
+
+    def eliminate(k: Node, a: Node, pivots: Node, order: Node) -> list[Node]:
         rows, columns = grid(a)
         column = line(a, k, -1)
         sizes = where(positions(column, -2) >= k, abs(column.real) + abs(column.imag), -1)
         best = argmax(sizes, -2, keepdims=True).astype(int32)
-        pivot_row = where(rows == best, a, 0).sum(-2, keepdims=True)
-        a = where(rows == k, pivot_row, where(rows == best, line(a, k, -2), a))
+        a, order = _swapped(a, k, best), _swapped(order, k, best)
+        pivot_row = line(a, k, -2)
         pivot = line(pivot_row, k, -1)
         factors = line(a, k, -1) / where(pivot == 0, 1, pivot)
         below = where(columns == k, factors, a - factors * pivot_row)
         return [
             where((rows > k) & (columns >= k), below, a),
             where(positions(pivots, -1) == k, best[..., 0], pivots),
+            order,
         ]
 
     pivots = zeros_like(diagonal(a), int32)
-    a, pivots = repeat(pivots.shape[-1], eliminate, [a, pivots])
-    return a, pivots
+    order = a.builder.iota(Shape(int32, (*a.shape[:-1], 1)), -2)
+    a, pivots, order = repeat(pivots.shape[-1], eliminate, [a, pivots, order])
+    return [a, pivots, order[..., 0]]
+
+
+def _swapped(a: Node, k: Node, other: Node) -> Node:
+    rows = positions(a, -2)
+    found = where(rows == other, a, 0).sum(-2, keepdims=True)
+    return where(rows == k, found, where(rows == other, line(a, k, -2), a))
 
 
 def _reflector(column: Node, k: Node) -> Node:
@@ -61,7 +79,7 @@ def householder(a: Node) -> tuple[Node, Node]:
         is_done = ((depth <= k) | (column == 0)).all(-2, keepdims=True) & (head.imag == 0)
         length = norm(where(depth >= k, column, 0), -2)
         target = where(is_done, head, copysign(length, -head.real).astype(a.dtype))
-        scale = where(is_done, 0, (target - head) / target)
+        scale = (target - head) / where(is_done, 1, target)
         v = _reflector(column / where(is_done, 1, head - target), k)
         a = where(columns > k, a - conj(scale) * v * (adjoint(v) @ a), a)
         return [
@@ -76,18 +94,18 @@ def householder(a: Node) -> tuple[Node, Node]:
 
 def householder_product(reflectors: Node, scales: Node, columns: int) -> Node:
     """The first columns of the Q that `householder` encodes."""
-    count = scales.shape[-1]
+    rows, count = reflectors.shape[-2], scales.shape[-1]
+    v = tril(reflectors[..., :count], -1) + identity(reflectors, rows, count)
+    # All reflections at once are `I - V T Vh`, for a triangular `T` that this system defines.
+    system, sides = (
+        scales[..., None] * (adjoint(v) @ v),
+        scales[..., None] * adjoint(v[..., :columns, :]),
+    )
+    product = triangular_solve(system, sides, lower=False, unit_diagonal=True)
+    return identity(reflectors, rows, columns) - v @ product
 
-    def reflect(step: Node, q: Node) -> list[Node]:
-        k = count - 1 - step
-        v = _reflector(line(reflectors, k, -1), k)
-        return [q - line(scales, k, -1)[..., None] * v * (adjoint(v) @ q)]
 
-    return repeat(count, reflect, [identity(reflectors, reflectors.shape[-2], columns)])[0]
-
-
-def qr(a: Node, *, complete: bool = False) -> tuple[Node, Node]:
-    """Q with orthonormal columns, and the upper triangular R. With `complete`, Q is square."""
-    packed, scales = householder(a)
-    size = a.shape[-2] if complete else scales.shape[-1]
+def unpacked_qr(packed: Node, scales: Node, *, complete: bool = False) -> tuple[Node, Node]:
+    """Q and R from the results of `householder`. With `complete`, Q is square."""
+    size = packed.shape[-2] if complete else scales.shape[-1]
     return householder_product(packed, scales, size), triu(packed[..., :size, :])

@@ -4,15 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from graphbuilder.core import dtypes
+from graphbuilder.core.dim import same
 from graphbuilder.core.dtypes import int32
+from graphbuilder.core.errors import ShapeError
 from graphbuilder.core.node import Node
+from graphbuilder.core.requirements import agree
 from graphbuilder.core.shape import Shape
-from graphbuilder.ops.arithmetic import square
+from graphbuilder.ops.arithmetic import quotient, square
 from graphbuilder.ops.convert import conj
+from graphbuilder.ops.custom import stop_gradient
+from graphbuilder.ops.define import check_min_rank
+from graphbuilder.ops.layout import matched
 from graphbuilder.ops.logic import where
-from graphbuilder.ops.loops import while_loop
+from graphbuilder.ops.loops import scan
+from graphbuilder.ops.reduction import level_root
+from graphbuilder.ops.routines import products
 from graphbuilder.ops.slicing import dynamic_slice
-from graphbuilder.ops.transcendental import sqrt
 
 
 def positions(x: Node, axis: int) -> Node:
@@ -41,9 +49,19 @@ def tridiagonal(below: Node, middle: Node, above: Node) -> Node:
 
 
 def diagonal(a: Node) -> Node:
-    *batch, rows, columns = a.shape
-    flat = a.reshape(*batch, rows * columns)
-    return flat[..., :: columns + 1][..., : min(rows, columns)]
+    return products.diagonal(a, 0, -2, -1)
+
+
+def as_square(a: Node) -> Node:
+    check_min_rank(a.shape, 2)
+    if not agree(a.shape[-1], a.shape[-2]):
+        raise ShapeError(f"the last two axes of {a.shape} must have one size")
+    return matched(a, (*a.shape[:-1], a.shape[-2]))
+
+
+def squared(x: Node) -> Node:
+    """The square of each magnitude, which unlike that of `abs` has all derivatives at 0."""
+    return square(x.real) + square(x.imag) if x.dtype in dtypes.COMPLEX else square(x)
 
 
 def adjoint(a: Node) -> Node:
@@ -60,15 +78,14 @@ def line(a: Node, index: Node, axis: int) -> Node:
 def norm(x: Node, axis: int | tuple[int, ...]) -> Node:
     """The Euclidean norm, with axes kept. It is scaled so that no square overflows."""
     sizes = abs(x)
-    largest = sizes.max(axis, keepdims=True)
+    largest = stop_gradient(sizes.max(axis, keepdims=True))
     scale = where(largest > 0, largest, 1)
-    return scale * sqrt(square(sizes / scale).sum(axis, keepdims=True))
+    return scale * level_root(square(quotient(sizes, scale)).sum(axis, keepdims=True))
 
 
 def repeat(count: int, step: Callable[..., list[Node]], state: list[Node]) -> list[Node]:
     """The state after `step(k, *state)` for each int32 `k` below `count`, as one loop."""
-    if not count:
+    if same(count, 0):
         return state
-    start = state[0].builder.constant(0, int32)
-    loop = while_loop(lambda s: s[0] < count, lambda s: [s[0] + 1, *step(*s)], [start, *state])
-    return list(loop[1:])
+    steps = state[0].builder.iota(Shape(int32, (count,)))
+    return list(scan(lambda now, k: (step(k, *now), None), state, steps)[0])

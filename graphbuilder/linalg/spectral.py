@@ -12,7 +12,7 @@ import numpy as np
 from graphbuilder.core.dtypes import int32
 from graphbuilder.core.node import Node
 from graphbuilder.core.shape import Shape
-from graphbuilder.linalg.factorizations import qr
+from graphbuilder.linalg.factorizations import householder, unpacked_qr
 from graphbuilder.linalg.matrices import (
     adjoint,
     diagonal,
@@ -77,7 +77,7 @@ def _converge(
 
 
 def _normalized(a: Node) -> tuple[Node, Node]:
-    """Matrices of norm 1 or 0, and what scales their spectra back: NaN if one is not finite."""
+    """Matrices of norm 1 or 0, and what scales their spectra back."""
     length = norm(a, (-2, -1))
     return a / where(length > 0, length, 1).astype(a.dtype), length[..., 0]
 
@@ -86,19 +86,15 @@ def _reordered(a: Node, order: Node) -> Node:
     return take_along_axis(a, broadcast_to(order[..., None, :], a.shape.dims), -1)
 
 
-def eigh(a: Node, *, upper: bool = False) -> tuple[Node, Node]:
-    """The eigenvalues in ascending order, and the eigenvectors as columns.
-
-    Only the lower triangle of `a` is read, or with `upper` the upper one.
-    """
+def eigh(a: Node) -> tuple[Node, Node]:
+    """The eigenvalues in ascending order, and the eigenvectors as columns."""
 
     def rotate(partners: Node, a: Node, vectors: Node) -> list[Node]:
         coupling = diagonal(take(a, partners, axis=-2))
         mix = _rotation(diagonal(a).real, coupling, partners)
         return [mix(adjoint(mix(a))), mix(vectors)]
 
-    rows, columns = grid(a)
-    a, scale = _normalized(where(rows <= columns if upper else rows >= columns, a, adjoint(a)))
+    a, scale = _normalized(a)
     tolerance = float(np.finfo(a.dtype).eps)
     start = [a, identity(a, *a.shape[-2:])]
     a, vectors = _converge(start, rotate, lambda a: abs(a) > tolerance / 2)
@@ -128,6 +124,6 @@ def svd(a: Node, *, full_matrices: bool = True) -> tuple[Node, Node, Node]:
     lengths = norm(a, -2)[..., 0, :]
     order = argsort(-lengths, -1)
     # The columns are orthogonal now. QR scales them, and supplies those that a low rank lacks.
-    u, r = qr(_reordered(a, order), complete=full_matrices)
+    u, r = unpacked_qr(*householder(_reordered(a, order)), complete=full_matrices)
     signs = where(diagonal(r).real < 0, -1, ones_like(diagonal(r)))[..., None, :]
     return u, -sort(-lengths, -1) * scale, adjoint(_reordered(v, order) * signs)

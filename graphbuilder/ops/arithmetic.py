@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from graphbuilder.core import dtypes
 from graphbuilder.core.dtypes import FLOAT, INEXACT, INTEGER, NUMBER, ORDERED, REAL, check_dtype
-from graphbuilder.core.errors import DTypeError
-from graphbuilder.core.node import Node, Operand
-from graphbuilder.ops.define import common_dtype, op
+from graphbuilder.core.errors import ArgumentError, DTypeError
+from graphbuilder.core.node import LooseNode, Node, Operand
+from graphbuilder.core.operand import Int
+from graphbuilder.core.shape import as_int
+from graphbuilder.ops.convert import complex
+from graphbuilder.ops.define import common_dtype, is_weak, op
 from graphbuilder.ops.elementwise import aligned, apply_binary, apply_unary, elementwise
-from graphbuilder.ops.layout import ones_like
-from graphbuilder.ops.logic import where
+from graphbuilder.ops.layout import ones_like, zeros_like
+from graphbuilder.ops.logic import isfinite, isnan, where
+from graphbuilder.ops.loose import fractional
 
 add_p = elementwise("add", NUMBER, arity=2)
 subtract_p = elementwise("subtract", NUMBER, arity=2)
@@ -85,6 +89,8 @@ def fmod(x: Operand, y: Operand) -> Node:
 @op
 def divide(x: Operand, y: Operand) -> Node:
     """`x / y`, for floats and complex numbers."""
+    if LooseNode in (type(x), type(y)) and is_weak(x) and is_weak(y):
+        x, y = fractional(x), fractional(y)
     if (dtype := common_dtype((x, y))) in INTEGER:
         raise DTypeError(
             f"/ does not divide {dtype}; use floor_divide (//) or trunc_divide, "
@@ -159,9 +165,20 @@ def reciprocal(x: Node) -> Node:
 
 
 @op
-def clip(x: Node, min: Operand | None = None, max: Operand | None = None) -> Node:
+def clip(
+    x: Node,
+    min: Operand | None = None,
+    max: Operand | None = None,
+    *,
+    a_min: Operand | None = None,
+    a_max: Operand | None = None,
+) -> Node:
     """`x` limited to a range. NaN propagates, and `max` wins if the bounds cross."""
     check_dtype(x.dtype, ORDERED)
+    if a_min is not None or a_max is not None:
+        if min is not None or max is not None:
+            raise ArgumentError("a_min and a_max are other names for min and max; give one pair")
+        min, max = a_min, a_max
     x = x if min is None else maximum(x, min)
     return x if max is None else minimum(x, max)
 
@@ -184,9 +201,40 @@ def ceil(x: Node) -> Node:
 
 
 @op
-def round(x: Node) -> Node:
-    """Rounds to the nearest whole number, halves to even."""
-    return x if _is_whole(x) else round_p(x)
+def round(x: Node, decimals: Int = 0) -> Node:
+    """Rounds to so many decimals, halves to even. A negative count rounds to tens and beyond."""
+    places = as_int(decimals, "decimals")
+    if x.dtype in dtypes.COMPLEX:
+        return complex(round(x.real, places), round(x.imag, places))
+    if _is_whole(x):
+        return x if places >= 0 else _nearest_multiple(x, -places)
+    if not places:
+        return round_p(x)
+    if not -308 <= places <= 308:
+        raise ArgumentError(f"decimals must be from -308 to 308, not {places}")
+    wide = x.astype(dtypes.accumulator(x.dtype))
+    scale = x.builder.constant(10.0 ** (places if places > 0 else -places)).astype(wide.dtype)
+    scaled = wide * scale if places > 0 else quotient(wide, scale)
+    whole = round_p(scaled)
+    result = quotient(whole, scale) if places > 0 else where(whole == 0, whole, whole * scale)
+    return where(isfinite(scaled), result, wide).astype(x.dtype)
+
+
+def _nearest_multiple(x: Node, zeros: int) -> Node:
+    if zeros > 19 or (step := int(10**zeros)) > dtypes.bounds(x.dtype)[1]:
+        return zeros_like(x)
+    down, rest = x // step, x % step
+    goes_up: Node = (rest > step // 2) | ((rest == step // 2) & (down % 2 == 1))
+    return (down + goes_up.astype(x.dtype)) * step
+
+
+def quotient(x: Node, y: Node | float) -> Node:
+    """`x / y` to the last bit.
+
+    A compiler multiplies by the reciprocal of a divisor that is constant or broadcast. This one
+    depends on each element, and differs from `y` only where the quotient is NaN anyway.
+    """
+    return x / where(isnan(x), x, y)
 
 
 @op

@@ -20,7 +20,7 @@ from graphbuilder.core.shape import (
     as_axis,
     as_dims,
     as_int,
-    as_size,
+    as_ints,
     as_sizes,
     replaced,
     shape_of,
@@ -90,13 +90,23 @@ def repeat(x: Node, repeats: Ints, axis: Int | None = None) -> Node:
 
 
 @op
-def roll(x: Node, shift: Int, axis: Int | None = None) -> Node:
-    """Shifts elements along an axis; those that fall off the end come back at the start."""
+def roll(x: Node, shift: Ints, axis: Ints | None = None) -> Node:
+    """Shifts elements along axes; those that fall off the end come back at the start."""
     if axis is None:
         return roll(ravel(x), shift, 0).reshape(x.shape)
-    axis = as_axis(axis, x.ndim)
+    shifts, axes = as_sizes(shift, "the shift"), as_ints(axis, "an axis")
+    if 1 in (len(shifts), len(axes)):
+        shifts, axes = shifts * len(axes), axes * len(shifts)
+    if len(shifts) != len(axes):
+        raise ShapeError(f"got {len(shifts)} shifts for {len(axes)} axes")
+    for each, along in zip(shifts, axes, strict=True):
+        x = _rolled(x, each, as_axis(along, x.ndim))
+    return x
+
+
+def _rolled(x: Node, shift: int, axis: int) -> Node:
     length = x.shape[axis]
-    cut = -as_size(shift, "the shift") % larger(length, 1)
+    cut = -shift % larger(length, 1)
     if type(cut) is Dim:  # spares the graph two values whose sizes jump with the remainder
         return slice_axis(concatenate([x, x], axis), axis, cut, cut + length)
     return concatenate([slice_axis(x, axis, cut, length), slice_axis(x, axis, 0, cut)], axis)

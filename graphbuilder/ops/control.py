@@ -12,8 +12,9 @@ from graphbuilder.core.computation import Computation, Parameter
 from graphbuilder.core.dim import Dim, at, names_of, same
 from graphbuilder.core.errors import ArgumentError, DTypeError, ShapeError, joined
 from graphbuilder.core.foreign import kept_as
+from graphbuilder.core.free import host_of
 from graphbuilder.core.ir import Graph
-from graphbuilder.core.node import Node, Operand, WeakNode, value_of
+from graphbuilder.core.node import LooseNode, Node, Operand, WeakNode, value_of
 from graphbuilder.core.primitive import Primitive
 from graphbuilder.core.recording import inline, trace
 from graphbuilder.core.requirements import all_agree
@@ -39,7 +40,7 @@ def check_shapes(what: str, given: Sequence[Shape], wanted: Sequence[Shape]) -> 
 
 
 def is_python_scalar(value: object) -> bool:
-    return type(value) in (int, float, complex, Dim, WeakNode)
+    return type(value) in (int, float, complex, Dim, WeakNode, LooseNode)
 
 
 def same_nesting(what: str, tree: Any, structure: Structure) -> list[Any]:
@@ -111,7 +112,7 @@ def cond(
     check_callable(if_true, "a branch")
     check_callable(if_false, "a branch")
     leaves, structure = flatten(operands)
-    builder = builder_of([pred, *leaves])
+    builder = host_of([pred, *leaves])
     nodes = [x if is_python_scalar(x) else as_node(builder, x) for x in leaves]
     arguments = unflatten(structure, nodes)
     yes = _Branch(builder, lambda: if_true(*arguments))

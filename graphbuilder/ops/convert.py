@@ -28,7 +28,7 @@ astype_p = Primitive("astype", _astype_rule, elementwise=True)
 
 
 @op
-def astype(x: Node, dtype: DTypeLike) -> Node:
+def astype(x: Node, dtype: DTypeLike, *, copy: bool = True) -> Node:
     """Converts to a dtype. Floats go to integers toward zero and saturating, with NaN as 0."""
     dtype = as_dtype(dtype)
     if x.dtype == dtype:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from graphbuilder.core import dtypes
 from graphbuilder.core.arguments import as_list
 from graphbuilder.core.dtypes import NUMBER, check_dtype
 from graphbuilder.core.errors import ArgumentError, ShapeError
@@ -24,6 +25,7 @@ from graphbuilder.core.shape import (
 )
 from graphbuilder.ops.define import as_nodes, check_choice, check_min_rank, check_same_dtype, op
 from graphbuilder.ops.dot import PRECISIONS
+from graphbuilder.ops.gather import take
 from graphbuilder.ops.layout import matched, moveaxis
 from graphbuilder.ops.slicing import dilated
 from graphbuilder.ops.windows import as_windows, per_axis, window_counts
@@ -140,3 +142,13 @@ def convolution(
         precision=precision,
     )
     return (y if space else y[:, 0]).transpose(inverse((out_n, *out, out_c)))
+
+
+def patches(image: Node, counts: Dims, window: Dims, strides: Dims, gaps: Dims) -> Node:
+    """Each spatial axis, before the channels, as two: its windows, and the elements of one."""
+    first = image.ndim - 1 - len(window)
+    for i in reversed(range(len(window))):
+        grid = shape_of(dtypes.int64, (counts[i], window[i]))
+        places = image.builder.iota(grid, 0) * strides[i] + image.builder.iota(grid, 1) * gaps[i]
+        image = take(image, places, first + i)
+    return image

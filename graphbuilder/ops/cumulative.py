@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from graphbuilder.core.arguments import as_flag
 from graphbuilder.core.dim import Dim, smaller
-from graphbuilder.core.dtypes import NUMBER, ORDERED, DType, check_dtype, int64
+from graphbuilder.core.dtypes import NUMBER, ORDERED, DType, DTypeLike, check_dtype, int64
+from graphbuilder.core.errors import ArgumentError
 from graphbuilder.core.node import Node
 from graphbuilder.core.operand import Int
 from graphbuilder.core.primitive import Primitive
@@ -15,7 +16,8 @@ from graphbuilder.ops.gather import take
 from graphbuilder.ops.layout import concatenate, flip, ravel, stack
 from graphbuilder.ops.logic import where
 from graphbuilder.ops.loops import scan
-from graphbuilder.ops.slicing import slice_axis
+from graphbuilder.ops.reduction import counted
+from graphbuilder.ops.slicing import pad, slice_axis
 
 #: For each elementwise op that has a cumulative form, that form.
 CUMULATIVE: dict[str, Primitive] = {}
@@ -80,15 +82,19 @@ def _accumulate(primitive: Primitive, x: Node, axis: Int | None, reverse: bool) 
 
 
 @op
-def cumsum(x: Node, axis: Int | None = None, *, reverse: bool = False) -> Node:
-    """The running sum."""
-    return _accumulate(cumsum_p, x, axis, reverse)
+def cumsum(
+    x: Node, axis: Int | None = None, dtype: DTypeLike | None = None, *, reverse: bool = False
+) -> Node:
+    """The running sum, in the dtype that `sum` has."""
+    return _accumulate(cumsum_p, counted(x, dtype), axis, reverse)
 
 
 @op
-def cumprod(x: Node, axis: Int | None = None, *, reverse: bool = False) -> Node:
-    """The running product."""
-    return _accumulate(cumprod_p, x, axis, reverse)
+def cumprod(
+    x: Node, axis: Int | None = None, dtype: DTypeLike | None = None, *, reverse: bool = False
+) -> Node:
+    """The running product, in the dtype that `sum` has."""
+    return _accumulate(cumprod_p, counted(x, dtype), axis, reverse)
 
 
 @op
@@ -101,3 +107,39 @@ def cummax(x: Node, axis: Int | None = None, *, reverse: bool = False) -> Node:
 def cummin(x: Node, axis: Int | None = None, *, reverse: bool = False) -> Node:
     """The running minimum. NaN propagates."""
     return _accumulate(cummin_p, x, axis, reverse)
+
+
+def _from_start(primitive: Primitive, x: Node, axis: Int | None, start: int | None) -> Node:
+    if axis is None and x.ndim > 1:
+        raise ArgumentError(f"needs an axis, as {x.shape} has several")
+    totals = _accumulate(primitive, x, axis, False)
+    if start is None:
+        return totals
+    along = as_axis(0 if axis is None else axis, totals.ndim)
+    return pad(totals, [(int(i == along), 0) for i in range(totals.ndim)], start)
+
+
+@op
+def cumulative_sum(
+    x: Node,
+    *,
+    axis: Int | None = None,
+    dtype: DTypeLike | None = None,
+    include_initial: bool = False,
+) -> Node:
+    """`cumsum`, which may begin with the sum of nothing."""
+    start = 0 if as_flag(include_initial, "include_initial") else None
+    return _from_start(cumsum_p, counted(x, dtype), axis, start)
+
+
+@op
+def cumulative_prod(
+    x: Node,
+    *,
+    axis: Int | None = None,
+    dtype: DTypeLike | None = None,
+    include_initial: bool = False,
+) -> Node:
+    """`cumprod`, which may begin with the product of nothing."""
+    start = 1 if as_flag(include_initial, "include_initial") else None
+    return _from_start(cumprod_p, counted(x, dtype), axis, start)

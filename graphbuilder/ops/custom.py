@@ -8,6 +8,7 @@ from typing import Any
 
 from graphbuilder.core.arguments import check_callable
 from graphbuilder.core.errors import ArgumentError
+from graphbuilder.core.free import finds_builder, host_of
 from graphbuilder.core.ir import Graph
 from graphbuilder.core.node import Node
 from graphbuilder.core.primitive import Primitive
@@ -15,7 +16,7 @@ from graphbuilder.core.recording import inline, trace
 from graphbuilder.core.shape import Shape
 from graphbuilder.core.tree import Structure, flatten, unflatten
 from graphbuilder.ops.control import check_shapes, same_nesting
-from graphbuilder.ops.define import as_node, builder_of, op, op_with_functions, weak_like
+from graphbuilder.ops.define import as_node, op, op_with_functions, weak_like
 from graphbuilder.ops.layout import zeros_like
 
 
@@ -74,9 +75,10 @@ def custom_gradient(fn: Callable[..., Any], rule: Callable[..., Any]) -> Callabl
     check_callable(rule, "the rule")
 
     @functools.wraps(fn)
+    @finds_builder
     def custom(*args: Any) -> Any:
         leaves, structure = flatten(args)
-        builder = builder_of(leaves)
+        builder = host_of(leaves)
         nodes = [as_node(builder, leaf) for leaf in leaves]
         result_structure: Structure = None
 

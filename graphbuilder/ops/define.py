@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import math
 import sys
 from collections.abc import Callable, Collection, Iterable
@@ -21,20 +22,22 @@ from graphbuilder.core.errors import (
     ShapeError,
     joined,
 )
+from graphbuilder.core.free import FREE, finds_builder, is_free
 from graphbuilder.core.host import as_array, has_dtype
 from graphbuilder.core.literal import Literal
-from graphbuilder.core.node import Node, Operand, WeakNode, value_of
+from graphbuilder.core.node import LooseNode, Node, Operand, WeakNode, value_of
 from graphbuilder.core.primitive import PRIMITIVES
 from graphbuilder.core.recording import add_op, is_ours, user_line
 from graphbuilder.core.requirements import all_agree
 from graphbuilder.core.scalars import UNKNOWN, Known, Use, require_fit
 from graphbuilder.core.shape import Dims, Shape
+from graphbuilder.ops.loose import DEFAULTS, adopted, loosened
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 SCALARS = (bool, int, float, complex, np.generic, Dim)
 
-_NEEDS_NODE = "needs a node; make one with Builder.parameter or Builder.constant"
+_NEEDS_NODE = "needs a node; make one with gb.asarray or Builder.parameter"
 
 
 def op(function: F) -> F:
@@ -44,17 +47,19 @@ def op(function: F) -> F:
 
 def op_with_functions(function: F) -> F:
     """`op` for one that traces a user's function. An op that fails in there keeps its own name."""
-    return _named(function, renames=False)
+    return _named(finds_builder(function), renames=False)
 
 
 def _node_parameter(function: Callable[..., Any]) -> str | None:
     """The name of the first parameter, if the signature allows only a `Node` there."""
-    first = function.__code__.co_varnames[0]
+    first = inspect.unwrap(function).__code__.co_varnames[0]
     return first if function.__annotations__.get(first) in ("Node", Node) else None
 
 
 def _named(function: F, *, renames: bool) -> F:
     name, node_parameter = function.__name__, _node_parameter(function)
+    names = function.__code__.co_varnames[: function.__code__.co_argcount]
+    typed_at = names.index("dtype") if "dtype" in names else sys.maxsize
 
     @functools.wraps(function)
     def named(*args: Any, **kwargs: Any) -> Any:
@@ -65,11 +70,15 @@ def _named(function: F, *, renames: bool) -> F:
                         raise ArgumentError(_NEEDS_NODE)
                 elif node_parameter in kwargs and not isinstance(kwargs[node_parameter], Node):
                     raise joined(ArgumentError, AttributeError)(_NEEDS_NODE)
-            return function(*args, **kwargs)
+            result = function(*args, **kwargs)
         except GraphBuilderError as error:
             if renames or not error.op:
                 error.op = name
             raise
+        if (type(result) is Node and result.shape.dtype not in DEFAULTS) or not renames:
+            return result
+        dtype = args[typed_at] if typed_at < len(args) else kwargs.get("dtype")
+        return loosened(result, (*args, *kwargs.values())) if dtype is None else result
 
     return cast(F, named)
 
@@ -85,10 +94,15 @@ def _use() -> Use:
 
 
 def builder_of(values: Iterable[object]) -> Builder:
-    """The builder of the first node among the values."""
+    """The builder of the first node among the values, where free ones come last."""
+    has_free = False
     for value in values:
         if isinstance(value, Node):
-            return value.builder
+            if not is_free(value):
+                return value.builder
+            has_free = True
+    if has_free:
+        return FREE
     raise ArgumentError(_NEEDS_NODE)
 
 
@@ -112,6 +126,8 @@ def full(builder: Builder, value: Any, dtype: DType, dims: Dims = ()) -> Node:
 def as_node(builder: Builder, value: Operand, dtype: DType | None = None) -> Node:
     """A node for `value`. Scalars and lists take `dtype`; nodes and arrays keep their own."""
     if isinstance(value, Node):
+        if type(value) is LooseNode and dtype is not None:
+            return adopted(value, dtype)
         if type(value) is WeakNode and dtype is not None and _can_adopt(value.dtype, dtype):
             require_fit(value.known, value.dtype, dtype, _use)
             return value.astype(dtype)
@@ -123,19 +139,19 @@ def as_node(builder: Builder, value: Operand, dtype: DType | None = None) -> Nod
 
 def is_weak(value: object) -> bool:
     """Whether a value is a Python scalar, or a node that acts as one."""
-    return type(value) in (WeakNode, bool, int, float, complex, Dim)
+    return type(value) in (WeakNode, LooseNode, bool, int, float, complex, Dim)
 
 
 def known_of(value: Operand) -> Known:
     """What Python would have for a weak value. None for any other."""
     if type(value) is Dim:
         return UNKNOWN
-    return value.known if type(value) is WeakNode else value if is_weak(value) else None
+    return value.known if isinstance(value, WeakNode) else value if is_weak(value) else None
 
 
 def weak_like(result: Node, original: Operand) -> Node:
     """`result`, which has the value of `original`, acting as a Python scalar if that does."""
-    return WeakNode(result, original.known) if type(original) is WeakNode else result
+    return type(original)(result, original.known) if isinstance(original, WeakNode) else result
 
 
 def scalar_of(node: Node) -> Array | None:
@@ -156,7 +172,7 @@ def common_dtype(values: Collection[Operand]) -> DType:
     for value in values:
         if type(value) is Node:
             return value.shape.dtype
-        if type(value) is WeakNode:
+        if isinstance(value, WeakNode):
             weak.append(value.dtype)
         elif type(value) is Dim:
             weak.append(dtypes.int64)

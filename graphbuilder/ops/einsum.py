@@ -30,8 +30,10 @@ _TYPICAL = 32
 
 
 @op
-def einsum(subscripts: str, *operands: Operand, precision: str = "highest") -> Node:
-    """numpy's `einsum`, with the order of contraction chosen to need the least arithmetic."""
+def einsum(
+    subscripts: str, *operands: Operand, optimize: object = True, precision: str = "highest"
+) -> Node:
+    """numpy's `einsum`, which always contracts in the order that needs the least arithmetic."""
     nodes = as_nodes(*operands)
     dtype = nodes[0].dtype
     dtypes.check_dtype(dtype, dtypes.NUMBER)

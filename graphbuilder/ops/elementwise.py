@@ -8,7 +8,7 @@ from typing import Any
 from graphbuilder.core import dtypes
 from graphbuilder.core.builder import Builder
 from graphbuilder.core.dtypes import DType, check_dtype
-from graphbuilder.core.node import Node, Operand, WeakNode
+from graphbuilder.core.node import LooseNode, Node, Operand, WeakNode
 from graphbuilder.core.primitive import Primitive
 from graphbuilder.core.recording import add_op
 from graphbuilder.core.scalars import chosen, computed
@@ -23,6 +23,10 @@ from graphbuilder.ops.define import (
     known_of,
 )
 from graphbuilder.ops.layout import stretch
+from graphbuilder.ops.loose import fractional
+
+#: The names of those that take floats and no integers.
+_OF_FRACTIONS: set[str] = set()
 
 
 def aligned(*values: Operand, builder: Builder | None = None) -> list[Node]:
@@ -57,6 +61,8 @@ def elementwise(
             check_same_dims(x, y)
         return unary(x)
 
+    if dtypes.float64 in allowed and dtypes.int64 not in allowed:
+        _OF_FRACTIONS.add(name)
     rule = unary if arity == 1 else binary
     rule.__doc__ = doc
     return Primitive(name, rule, elementwise=True, **traits)
@@ -88,6 +94,8 @@ def apply_binary(primitive: Primitive, x: Operand, y: Operand) -> Node:
 
 def _on_scalars(primitive: Primitive, *operands: Operand) -> Node:
     """Arithmetic on Python scalars alone still gives something that acts as a Python scalar."""
+    if primitive.name in _OF_FRACTIONS:
+        operands = tuple(map(fractional, operands))
     result = primitive(*aligned(*operands))
     return WeakNode(result, computed(primitive.name, result.dtype, *map(known_of, operands)))
 
@@ -95,6 +103,8 @@ def _on_scalars(primitive: Primitive, *operands: Operand) -> Node:
 def weak_if(result: Node, x: Operand, y: Operand, condition: Operand) -> Node:
     """A choice between two Python scalars acts as one too."""
     if is_weak(x) and is_weak(y):
+        if LooseNode in (type(x), type(y)):
+            return LooseNode(result)
         return WeakNode(result, chosen(known_of(condition), known_of(x), known_of(y)))
     return result
 

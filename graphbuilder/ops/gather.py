@@ -28,7 +28,7 @@ from graphbuilder.core.shape import (
     shape_of,
     show,
 )
-from graphbuilder.ops.define import as_node, builder_of, full, op
+from graphbuilder.ops.define import as_node, builder_of, check_choice, full, op
 from graphbuilder.ops.layout import concatenate, matched, moveaxis, ravel, stack, stretch
 from graphbuilder.ops.logic import where
 from graphbuilder.ops.slicing import as_index
@@ -90,12 +90,21 @@ take_p = Primitive("take", _take_rule, decompose=_take)
 
 
 @op
-def take(x: Operand, indices: Operand, axis: Int | None = None) -> Node:
-    """The entries at `indices` along an axis. Negative ones count from the end; all are clamped."""
+def take(x: Operand, indices: Operand, axis: Int | None = None, *, mode: str | None = None) -> Node:
+    """The entries at `indices` along an axis. Negative ones count from the end; all are clamped.
+
+    The modes "clip" and "wrap" treat those outside the axis as numpy does.
+    """
+    check_choice("mode", mode, (None, "clip", "wrap"))
     x = as_node(builder_of((x, indices)), x)
     if axis is None:
         x, axis = ravel(x), 0
-    return take_p(x, as_index(x, indices), axis=as_axis(axis, x.ndim))
+    indices, axis = as_index(x, indices), as_axis(axis, x.ndim)
+    if mode == "clip":
+        indices = where(indices < 0, 0, indices)
+    elif mode == "wrap":
+        indices %= larger(x.shape[axis], 1)
+    return take_p(x, indices, axis=axis)
 
 
 @op

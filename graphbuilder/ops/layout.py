@@ -32,7 +32,15 @@ from graphbuilder.core.shape import (
     shape_of,
     show,
 )
-from graphbuilder.ops.define import as_node, as_nodes, check_same_dtype, full, op
+from graphbuilder.ops.define import (
+    as_node,
+    as_nodes,
+    builder_of,
+    check_choice,
+    check_same_dtype,
+    full,
+    op,
+)
 
 
 def _reshape_rule(x: Shape, *, dims: Dims) -> Shape:
@@ -47,9 +55,12 @@ reshape_p = Primitive("reshape", _reshape_rule)
 
 
 @op
-def reshape(x: Node, shape: Ints) -> Node:
+def reshape(x: Node, shape: Ints, order: str = "C") -> Node:
     """The same elements in new dimensions. One of them may be -1, to be worked out."""
     dims = as_sizes(shape, "the size of axis {}")
+    if type(order) is not str or order != "C":
+        check_choice("order", order, ("C", "F"))
+        return transpose(reshape(transpose(x), dims[::-1]))
     negative = {i: size for i, size in enumerate(dims) if type(size) is not Dim and size < 0}
     open_axes = [i for i, size in negative.items() if size == -1]
     if len(open_axes) > 1:
@@ -65,9 +76,9 @@ def reshape(x: Node, shape: Ints) -> Node:
 
 
 @op
-def ravel(x: Node) -> Node:
+def ravel(x: Node, order: str = "C") -> Node:
     """The elements as one axis."""
-    return reshape(x, x.size)
+    return reshape(x, x.size, order)
 
 
 @op
@@ -195,24 +206,27 @@ def matched(x: Node, dims: Dims) -> Node:
 
 
 @op
-def full_like(x: Node, fill_value: Operand, dtype: DTypeLike | None = None) -> Node:
-    """One value in the dimensions of `x`, and by default its dtype."""
+def full_like(
+    x: Node, fill_value: Operand, dtype: DTypeLike | None = None, *, shape: Ints | None = None
+) -> Node:
+    """One value, by default in the dtype and dimensions of `x`."""
     dtype = x.dtype if dtype is None else as_dtype(dtype)
+    dims = x.shape.dims if shape is None else as_dims(shape)
     if isinstance(fill_value, int | float | complex):
-        return full(x.builder, fill_value, dtype, x.shape.dims)
-    return stretch(as_node(x.builder, fill_value, dtype).astype(dtype), x.shape.dims)
+        return full(x.builder, fill_value, dtype, dims)
+    return stretch(as_node(x.builder, fill_value, dtype).astype(dtype), dims)
 
 
 @op
-def zeros_like(x: Node, dtype: DTypeLike | None = None) -> Node:
+def zeros_like(x: Node, dtype: DTypeLike | None = None, *, shape: Ints | None = None) -> Node:
     """Zeros in the dimensions of `x`."""
-    return full_like(x, 0, dtype)
+    return full_like(x, 0, dtype, shape=shape)
 
 
 @op
-def ones_like(x: Node, dtype: DTypeLike | None = None) -> Node:
+def ones_like(x: Node, dtype: DTypeLike | None = None, *, shape: Ints | None = None) -> Node:
     """Ones in the dimensions of `x`."""
-    return full_like(x, 1, dtype)
+    return full_like(x, 1, dtype, shape=shape)
 
 
 def _flip_rule(x: Shape, *, axes: Dims) -> Shape:
@@ -251,17 +265,22 @@ def _concatenate_rule(first: Shape, *others: Shape, axis: int) -> Shape:
 concatenate_p = Primitive("concatenate", _concatenate_rule)
 
 
-def _pieces(arrays: Iterable[Operand]) -> list[Node]:
+def _pieces(arrays: Iterable[Operand], dtype: DTypeLike | None) -> list[Node]:
     pieces = as_list(arrays, "the values")
     if not pieces:
         raise ShapeError("needs at least one value")
-    return as_nodes(*pieces)
+    if dtype is None:
+        return as_nodes(*pieces)
+    builder = builder_of(pieces)
+    return [as_node(builder, piece).astype(dtype) for piece in pieces]
 
 
 @op
-def concatenate(arrays: Iterable[Operand], axis: Int | None = 0) -> Node:
+def concatenate(
+    arrays: Iterable[Operand], axis: Int | None = 0, *, dtype: DTypeLike | None = None
+) -> Node:
     """Joins values along an axis that they have. With `axis=None` they are flattened first."""
-    pieces = _pieces(arrays)
+    pieces = _pieces(arrays, dtype)
     if axis is None:
         pieces, axis = [ravel(piece) for piece in pieces], 0
     axis = as_axis(axis, pieces[0].ndim)
@@ -269,9 +288,9 @@ def concatenate(arrays: Iterable[Operand], axis: Int | None = 0) -> Node:
 
 
 @op
-def stack(arrays: Iterable[Operand], axis: Int = 0) -> Node:
+def stack(arrays: Iterable[Operand], axis: Int = 0, *, dtype: DTypeLike | None = None) -> Node:
     """Joins values of one shape along a new axis."""
-    pieces = _pieces(arrays)
+    pieces = _pieces(arrays, dtype)
     for piece in pieces:
         if not all_agree(piece.shape.dims, pieces[0].shape.dims):
             raise ShapeError(f"cannot stack {pieces[0].shape} and {piece.shape}: they differ")

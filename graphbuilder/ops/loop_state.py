@@ -11,71 +11,53 @@ from typing import Any
 
 from graphbuilder.core import dtypes
 from graphbuilder.core.builder import Builder
-from graphbuilder.core.errors import ShapeError
 from graphbuilder.core.ir import Graph, pruned
-from graphbuilder.core.nesting import within_stack
-from graphbuilder.core.node import Node, WeakNode
-from graphbuilder.core.recording import TRACING, trace
+from graphbuilder.core.node import LooseNode, Node, WeakNode
+from graphbuilder.core.recording import trace
 from graphbuilder.core.scalars import UNKNOWN
 from graphbuilder.core.shape import Shape, shape_of
-from graphbuilder.core.tree import flatten
 from graphbuilder.ops.control import is_python_scalar
-from graphbuilder.ops.define import as_node, builder_of
-
-
-class _Found(BaseException):
-    """Carries a builder to the outermost loop that is looking for one."""
-
-
-def find_builder(state: Any, cond: Callable[[Any], Any], body: Callable[[Any], Any]) -> Builder:
-    """The builder of a loop whose state holds no node, from the nodes that its functions use."""
-    outer = TRACING.get()
-    if isinstance(outer, Builder):
-        return outer
-    token = TRACING.set(...)
-    try:
-        with within_stack():
-            builder = builder_of(_probe(state, cond, body))
-    except _Found as found:
-        (builder,) = found.args
-    finally:
-        TRACING.reset(token)
-    if outer is ...:
-        raise _Found(builder)
-    return builder
-
-
-def _probe(state: Any, cond: Callable[[Any], Any], body: Callable[[Any], Any]) -> list[Any]:
-    """What `cond` gives if that is a node, and otherwise what `body` does."""
-    try:
-        test = cond(state)
-    except ShapeError:  # a Python counter cannot be compared with a Dim, but its node will be
-        leaves = flatten(body(state))[0]
-        if not any(isinstance(leaf, Node) for leaf in leaves):
-            raise
-        return leaves
-    return [test] if isinstance(test, Node) else flatten(body(state))[0]
+from graphbuilder.ops.define import as_node
+from graphbuilder.ops.loose import loose_like
 
 
 def initial_state(
     builder: Builder, leaves: list[Any], step: Callable[..., list[Node]], rows: Sequence[Shape] = ()
 ) -> tuple[list[Node], Graph | None]:
-    """The state as nodes, and the draft of `step(*state, *rows)` if one was needed."""
+    """The state as nodes, and the draft of `step(*state, *rows)` if one was needed.
+
+    A loose node stays loose if the step leaves it so.
+    """
     nodes = [as_node(builder, leaf) for leaf in leaves]
     if not any(map(is_python_scalar, leaves)):
         return nodes, None
+    results: list[Node] = []
 
     def weakly(*inner: Node) -> list[Node]:
-        pairs = zip(leaves, inner, strict=False)
-        state = [WeakNode(x, UNKNOWN) if is_python_scalar(leaf) else x for leaf, x in pairs]
-        return step(*state, *inner[len(state) :])
+        state = [
+            loose_like(WeakNode(x, UNKNOWN), leaf) if is_python_scalar(leaf) else x
+            for leaf, x in zip(leaves, inner, strict=False)
+        ]
+        results[:] = step(*state, *inner[len(state) :])
+        return results
 
     draft, _ = trace(builder, weakly, [*(x.shape for x in nodes), *rows], draft=True)
     settled = [
-        as_node(builder, leaf, shape.dtype) if is_python_scalar(leaf) else x
-        for leaf, x, shape in zip(leaves, nodes, draft.output_shapes, strict=False)
+        _settled(builder, leaf, new) if is_python_scalar(leaf) else x
+        for leaf, x, new in zip(leaves, nodes, results, strict=False)
     ]
+    if 0 < _count_loose(settled) < _count_loose(leaves):  # the others may yet meet one of those
+        return initial_state(builder, settled, step, rows)
     return settled, draft
+
+
+def _settled(builder: Builder, leaf: Any, new: Node) -> Node:
+    node = as_node(builder, leaf, new.dtype)
+    return loose_like(node, new) if type(leaf) is LooseNode else node
+
+
+def _count_loose(values: Sequence[Any]) -> int:
+    return sum(type(x) is LooseNode for x in values)
 
 
 def output_shapes(draft: Graph, state: Sequence[Node], outputs: list[Any]) -> list[Shape] | None:
@@ -93,7 +75,7 @@ def output_shapes(draft: Graph, state: Sequence[Node], outputs: list[Any]) -> li
             ops = pruned((), draft.ops, [value]).ops
             used = {value, *(operand for op in ops for operand in op.operands)}
             sources = {changed[source] for source in used.intersection(changed)}
-            is_arithmetic = type(output) is WeakNode and all(
+            is_arithmetic = isinstance(output, WeakNode) and all(
                 op.shape.dtype in unsettled for op in ops
             )
             if not is_arithmetic or len(sources) > 1 or not sources <= dtypes.REAL:

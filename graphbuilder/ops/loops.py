@@ -9,8 +9,9 @@ from graphbuilder.core import dtypes
 from graphbuilder.core.arguments import as_flag, check_callable
 from graphbuilder.core.builder import Builder
 from graphbuilder.core.errors import ArgumentError, ShapeError
+from graphbuilder.core.free import host_of
 from graphbuilder.core.ir import Graph, Value
-from graphbuilder.core.node import Node, value_of
+from graphbuilder.core.node import LooseNode, Node, value_of
 from graphbuilder.core.operand import Int
 from graphbuilder.core.primitive import Primitive
 from graphbuilder.core.recording import inline, open_scope, trace
@@ -18,8 +19,9 @@ from graphbuilder.core.requirements import agree, fits
 from graphbuilder.core.shape import Shape, as_dims, shape_of
 from graphbuilder.core.tree import Structure, flatten, unflatten
 from graphbuilder.ops.control import PREDICATE, barrier_p, check_shapes, same_nesting
-from graphbuilder.ops.define import as_node, builder_of, check_min_rank, full, op_with_functions
-from graphbuilder.ops.loop_state import find_builder, initial_state, output_shapes
+from graphbuilder.ops.define import as_node, check_min_rank, full, is_weak, op_with_functions
+from graphbuilder.ops.loop_state import initial_state, output_shapes
+from graphbuilder.ops.loose import loose_like
 from graphbuilder.ops.slicing import dynamic_slice, dynamic_update_slice
 
 
@@ -44,7 +46,19 @@ def _next_state(
     builder: Builder, new: Any, structure: Structure, old: Sequence[Node]
 ) -> list[Node]:
     leaves = same_nesting("the new state", new, structure)
-    return [as_node(builder, leaf, x.dtype) for leaf, x in zip(leaves, old, strict=True)]
+    pairs = zip(leaves, old, strict=True)
+    return [_staying_loose(as_node(builder, leaf, x.dtype), leaf, x) for leaf, x in pairs]
+
+
+def _staying_loose(new: Node, leaf: Any, old: Node) -> Node:
+    return loose_like(new, old) if is_weak(leaf) else new
+
+
+def _loosely(function: Callable[..., list[Node]], state: list[Node]) -> Callable[..., list[Node]]:
+    """The function, whose first arguments are loose where the state is."""
+    if LooseNode not in map(type, state):
+        return function
+    return lambda *nodes: function(*map(loose_like, nodes, state), *nodes[len(state) :])
 
 
 @op_with_functions
@@ -55,8 +69,7 @@ def while_loop(cond: Callable[[Any], Node], body: Callable[[Any], Any], state: A
     leaves, structure = flatten(state)
     if not leaves:
         raise ArgumentError("the state must hold at least one value")
-    known = any(isinstance(leaf, Node) for leaf in leaves)
-    builder = builder_of(leaves) if known else find_builder(state, cond, body)
+    builder = host_of(leaves)
 
     def step(*nodes: Node) -> list[Node]:
         return _next_state(builder, body(unflatten(structure, nodes)), structure, nodes)
@@ -66,8 +79,8 @@ def while_loop(cond: Callable[[Any], Node], body: Callable[[Any], Any], state: A
 
     nodes, draft = initial_state(builder, leaves, step)
     if draft and open_scope(builder).draft:
-        return unflatten(structure, barrier_p.many(*nodes))
-    traced = [trace(builder, function, [x.shape for x in nodes]) for function in (test, step)]
+        return unflatten(structure, map(loose_like, barrier_p.many(*nodes), nodes))
+    traced = [trace(builder, _loosely(f, nodes), [x.shape for x in nodes]) for f in (test, step)]
     outer = {value_of(x): x for _, captured in traced for x in captured}
     regions = []
     for graph, captured in traced:
@@ -75,7 +88,7 @@ def while_loop(cond: Callable[[Any], Node], body: Callable[[Any], Any], state: A
         shared = [own.get(value) or Value(value.shape) for value in outer]
         regions.append(Graph((*graph.parameters[: len(nodes)], *shared), graph.ops, graph.outputs))
     results = while_p.many(*nodes, *outer.values(), cond=regions[0], body=regions[1])
-    return unflatten(structure, results)
+    return unflatten(structure, map(loose_like, results, nodes))
 
 
 def _scan_rule(
@@ -148,7 +161,7 @@ def scan(
     check_callable(step, "the step")
     reverse = as_flag(reverse, "reverse")
     (leaves, structure), (inputs, input_structure) = flatten(state), flatten(xs)
-    builder, carried = builder_of(leaves + inputs), len(leaves)
+    builder, carried = host_of(leaves + inputs), len(leaves)
     sequences = [as_node(builder, x) for x in inputs]
     for x in sequences:
         check_min_rank(x.shape, 1)
@@ -164,12 +177,17 @@ def scan(
     def flat(*nodes: Node) -> list[Node]:
         nonlocal outputs, output_structure
         old = nodes[:carried]
-        result = step(unflatten(structure, old), unflatten(input_structure, nodes[carried:]))
+        items = map(loose_like, nodes[carried:], inputs)
+        result = step(unflatten(structure, old), unflatten(input_structure, items))
         if not isinstance(result, tuple | list) or len(result) != 2:
             raise ArgumentError("the step must return a pair: the new state, and an output or None")
         outputs, output_structure = flatten(result[1])
         new = _next_state(builder, result[0], structure, old)
         return new + [as_node(builder, y) for y in outputs]
+
+    def nested(results: list[Node]) -> tuple[Any, Any]:
+        each = map(loose_like, results, [*nodes, *outputs])
+        return unflatten(structure, each), unflatten(output_structure, each)
 
     rows = [shape_of(x.dtype, x.shape[1:]) for x in sequences]
     nodes, draft = initial_state(builder, leaves, flat, rows)
@@ -177,9 +195,7 @@ def scan(
         shapes = output_shapes(draft, nodes, outputs)
         if shapes is not None:
             ys = [full(builder, 0, y.dtype, (length, *y)) for y in shapes]
-            stand_ins = iter(barrier_p.many(*nodes, *ys))
-            return unflatten(structure, stand_ins), unflatten(output_structure, stand_ins)
-    body, captured = trace(builder, flat, [x.shape for x in nodes] + rows)
+            return nested(barrier_p.many(*nodes, *ys))
+    body, captured = trace(builder, _loosely(flat, nodes), [x.shape for x in nodes] + rows)
     attrs = {"carried": carried, "scanned": len(rows), "length": length, "reverse": reverse}
-    results = scan_p.many(*nodes, *sequences, *captured, body=body, **attrs)
-    return unflatten(structure, results[:carried]), unflatten(output_structure, results[carried:])
+    return nested(scan_p.many(*nodes, *sequences, *captured, body=body, **attrs))

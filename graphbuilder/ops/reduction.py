@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, cast
 
 from graphbuilder.core import dtypes
 from graphbuilder.core.arguments import as_flag
 from graphbuilder.core.dim import Dim, larger
-from graphbuilder.core.dtypes import BITS, INEXACT, NUMBER, ORDERED, DType, check_dtype
+from graphbuilder.core.dtypes import BITS, INEXACT, NUMBER, ORDERED, DType, DTypeLike, check_dtype
 from graphbuilder.core.errors import ShapeError
 from graphbuilder.core.node import Node, Operand
 from graphbuilder.core.operand import Int, Real
-from graphbuilder.core.primitive import Primitive
+from graphbuilder.core.primitive import PRIMITIVES, Primitive
 from graphbuilder.core.requirements import fits
 from graphbuilder.core.shape import (
     Dims,
@@ -26,9 +26,11 @@ from graphbuilder.core.shape import (
     replaced,
     shape_of,
 )
-from graphbuilder.ops.define import as_float, op
-from graphbuilder.ops.layout import expand_dims, ravel
-from graphbuilder.ops.logic import isnan, where
+from graphbuilder.ops import logic
+from graphbuilder.ops.arithmetic import divide
+from graphbuilder.ops.define import as_float, as_node, op
+from graphbuilder.ops.layout import expand_dims, ravel, stretch
+from graphbuilder.ops.loose import fractional
 from graphbuilder.ops.transcendental import sqrt
 
 #: For each elementwise op that has a reduction of its own, that reduction.
@@ -80,65 +82,160 @@ def _reduce(primitive: Primitive, x: Node, axis: Ints | None, keepdims: bool) ->
     return expand_dims(result, axes) if as_flag(keepdims, "keepdims") else result
 
 
-@op
-def sum(x: Node, axis: Ints | None = None, *, keepdims: bool = False) -> Node:
-    """The sum, in the dtype of `x`; 0 over nothing."""
-    return _reduce(sum_p, x, axis, keepdims)
+def _folded(
+    combiner: str,
+    x: Node,
+    axis: Ints | None,
+    keepdims: bool,
+    initial: Operand | None,
+    mask: Operand | None,
+) -> Node:
+    if mask is not None:
+        x = stretch(logic.where(mask, x, identity(combiner, x.dtype)), x.shape.dims)
+    result = _reduce(REDUCTIONS[combiner], x, axis, keepdims)
+    if initial is None:
+        return result
+    start = stretch(as_node(x.builder, initial, x.dtype), result.shape.dims)
+    return PRIMITIVES[combiner](start, result)
+
+
+def counted(x: Node, dtype: DTypeLike | None) -> Node:
+    """`x` in the dtype that is given for its sum. Without one, bools are counted in int64."""
+    if dtype is None:
+        return x.astype(dtypes.int64) if x.dtype == dtypes.bool_ else x
+    return x.astype(dtype)
 
 
 @op
-def prod(x: Node, axis: Ints | None = None, *, keepdims: bool = False) -> Node:
-    """The product, in the dtype of `x`; 1 over nothing."""
-    return _reduce(prod_p, x, axis, keepdims)
+def sum(
+    x: Node,
+    axis: Ints | None = None,
+    dtype: DTypeLike | None = None,
+    *,
+    keepdims: bool = False,
+    initial: Operand | None = None,
+    where: Operand | None = None,
+) -> Node:
+    """The sum, by default in the dtype of `x`; 0 over nothing. Bools are counted in int64."""
+    return _folded("add", counted(x, dtype), axis, keepdims, initial, where)
 
 
 @op
-def max(x: Node, axis: Ints | None = None, *, keepdims: bool = False) -> Node:
+def prod(
+    x: Node,
+    axis: Ints | None = None,
+    dtype: DTypeLike | None = None,
+    *,
+    keepdims: bool = False,
+    initial: Operand | None = None,
+    where: Operand | None = None,
+) -> Node:
+    """The product, in the dtype that `sum` has; 1 over nothing."""
+    return _folded("multiply", counted(x, dtype), axis, keepdims, initial, where)
+
+
+@op
+def max(
+    x: Node,
+    axis: Ints | None = None,
+    *,
+    keepdims: bool = False,
+    initial: Operand | None = None,
+    where: Operand | None = None,
+) -> Node:
     """The largest element; the dtype's lowest value over nothing. NaN propagates."""
-    return _reduce(max_p, x, axis, keepdims)
+    return _folded("maximum", x, axis, keepdims, initial, where)
 
 
 @op
-def min(x: Node, axis: Ints | None = None, *, keepdims: bool = False) -> Node:
+def min(
+    x: Node,
+    axis: Ints | None = None,
+    *,
+    keepdims: bool = False,
+    initial: Operand | None = None,
+    where: Operand | None = None,
+) -> Node:
     """The smallest element; the dtype's highest value over nothing. NaN propagates."""
-    return _reduce(min_p, x, axis, keepdims)
+    return _folded("minimum", x, axis, keepdims, initial, where)
 
 
 @op
-def all(x: Node, axis: Ints | None = None, *, keepdims: bool = False) -> Node:
+def all(
+    x: Node, axis: Ints | None = None, *, keepdims: bool = False, where: Operand | None = None
+) -> Node:
     """Whether every element is non-zero; true over nothing."""
-    return _reduce(and_p, x.astype(dtypes.bool_), axis, keepdims)
+    return _folded("bitwise_and", x.astype(dtypes.bool_), axis, keepdims, None, where)
 
 
 @op
-def any(x: Node, axis: Ints | None = None, *, keepdims: bool = False) -> Node:
+def any(
+    x: Node, axis: Ints | None = None, *, keepdims: bool = False, where: Operand | None = None
+) -> Node:
     """Whether some element is non-zero; false over nothing."""
-    return _reduce(or_p, x.astype(dtypes.bool_), axis, keepdims)
+    return _folded("bitwise_or", x.astype(dtypes.bool_), axis, keepdims, None, where)
+
+
+def _averaged(x: Node, dtype: DTypeLike | None) -> Node:
+    """`x` in the dtype of its mean."""
+    x = cast(Node, fractional(x))
+    if dtype is not None or x.dtype == dtypes.bool_:
+        x = x.astype(dtypes.float64 if dtype is None else dtype)
+    check_dtype(x.dtype, INEXACT)
+    return x
+
+
+def _count(x: Node, axes: Dims, keepdims: bool, mask: Operand | None) -> int | Node:
+    """How many elements each result is made of: a size, or with a mask a node."""
+    if mask is None:
+        return math.prod(pick(x.shape, axes))
+    chosen = stretch(as_node(x.builder, mask), x.shape.dims)
+    return sum(chosen, axes, keepdims=keepdims).astype(x.dtype)
 
 
 @op
-def mean(x: Node, axis: Ints | None = None, *, keepdims: bool = False) -> Node:
-    """The average; NaN over nothing."""
-    check_dtype(x.dtype, INEXACT)
-    axes = as_axes(axis, x.ndim)
-    total = sum(x.astype(dtypes.accumulator(x.dtype)), axes, keepdims=keepdims)
-    return (total / math.prod(pick(x.shape, axes))).astype(x.dtype)
-
-
-@op
-def var(x: Node, axis: Ints | None = None, *, ddof: Real = 0, keepdims: bool = False) -> Node:
-    """The variance, over the count less `ddof`; NaN over nothing."""
-    check_dtype(x.dtype, INEXACT)
+def mean(
+    x: Node,
+    axis: Ints | None = None,
+    dtype: DTypeLike | None = None,
+    *,
+    keepdims: bool = False,
+    where: Operand | None = None,
+) -> Node:
+    """The average; NaN over nothing. That of bools is float64, and integers need a `dtype`."""
+    x = _averaged(x, dtype)
     axes, wide = as_axes(axis, x.ndim), x.astype(dtypes.accumulator(x.dtype))
-    deviation = wide - mean(wide, axes, keepdims=True)
+    total = sum(wide, axes, keepdims=keepdims, where=where)
+    return divide(total, _count(wide, axes, keepdims, where)).astype(x.dtype)
+
+
+@op
+def var(
+    x: Node,
+    axis: Ints | None = None,
+    dtype: DTypeLike | None = None,
+    *,
+    ddof: Real = 0,
+    keepdims: bool = False,
+    where: Operand | None = None,
+    correction: Real | None = None,
+) -> Node:
+    """The variance, over the count less `ddof`, alias `correction`; NaN over nothing."""
+    x = _averaged(x, dtype)
+    axes, wide = as_axes(axis, x.ndim), x.astype(dtypes.accumulator(x.dtype))
+    deviation = wide - mean(wide, axes, keepdims=True, where=where)
+    if where is not None:  # before squaring, so that a NaN that is left out has no gradient
+        deviation = logic.where(where, deviation, 0)
     squares = (abs(deviation) if x.dtype in dtypes.COMPLEX else deviation) ** 2
-    freedom = _freedom(squares, math.prod(pick(x.shape, axes)), ddof)
-    variance = sum(squares, axes, keepdims=keepdims) / freedom
+    count, lost = _count(squares, axes, keepdims, where), ddof if correction is None else correction
+    variance = sum(squares, axes, keepdims=keepdims) / _freedom(squares, count, lost)
     return variance.astype(dtypes.real_dtype(x.dtype))
 
 
-def _freedom(like: Node, count: int, ddof: Real) -> Operand:
+def _freedom(like: Node, count: int | Node, ddof: Real) -> Operand:
     """`count - ddof`, or 0 if that is not positive."""
+    if isinstance(count, Node):
+        return logic.where(count > ddof, count - ddof, 0)
     if type(ddof) is Dim:
         return larger(count - ddof, 0)
     lost = as_float(ddof, "ddof")
@@ -147,15 +244,31 @@ def _freedom(like: Node, count: int, ddof: Real) -> Operand:
     if lost.is_integer():
         return larger(count - int(lost), 0)
     rest = like.builder.constant(count, dtypes.float64) - lost
-    return where(rest > 0, rest, 0).astype(like.dtype)
+    return logic.where(rest > 0, rest, 0).astype(like.dtype)
 
 
 @op
-def std(x: Node, axis: Ints | None = None, *, ddof: Real = 0, keepdims: bool = False) -> Node:
+def std(
+    x: Node,
+    axis: Ints | None = None,
+    dtype: DTypeLike | None = None,
+    *,
+    ddof: Real = 0,
+    keepdims: bool = False,
+    where: Operand | None = None,
+    correction: Real | None = None,
+) -> Node:
     """The square root of `var`."""
-    variance = var(x.astype(dtypes.accumulator(x.dtype)), axis, ddof=ddof, keepdims=keepdims)
-    flat = variance == 0  # where the slope of the root is infinite, and would make gradients NaN
-    return where(flat, 0, sqrt(where(flat, 1, variance))).astype(dtypes.real_dtype(x.dtype))
+    x = _averaged(x, dtype)
+    wide = x.astype(dtypes.accumulator(x.dtype))
+    variance = var(wide, axis, ddof=ddof, keepdims=keepdims, where=where, correction=correction)
+    return level_root(variance).astype(dtypes.real_dtype(x.dtype))
+
+
+def level_root(x: Node) -> Node:
+    """`sqrt` with a slope of 0 at 0, where an infinite one would make gradients NaN."""
+    flat = x == 0
+    return logic.where(flat, 0, sqrt(logic.where(flat, 1, x)))
 
 
 @op
@@ -190,9 +303,9 @@ def _position_rule(x: Shape, *, axis: int) -> Shape:
 
 def _position(name: str, extreme: Primitive) -> Primitive:
     def decompose(x: Node, *, axis: int) -> Node:
-        found = (x == _reduce(extreme, x, axis, keepdims=True)) | isnan(x)
+        found = (x == _reduce(extreme, x, axis, keepdims=True)) | logic.isnan(x)
         positions = x.builder.iota(shape_of(dtypes.int64, x.shape.dims), axis)
-        return min(where(found, positions, x.shape[axis] - 1), axis)
+        return min(logic.where(found, positions, x.shape[axis] - 1), axis)
 
     return Primitive(name, _position_rule, decompose=decompose, widens=True)
 

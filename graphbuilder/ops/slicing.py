@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
-from typing import Any, TypeAlias, TypeGuard
+from typing import Any, TypeAlias, TypeGuard, cast
 
 import numpy as np
 
@@ -29,7 +30,15 @@ from graphbuilder.core.shape import (
     show,
 )
 from graphbuilder.ops.arithmetic import maximum, minimum
-from graphbuilder.ops.define import as_node, as_nodes, check_choice, check_same_dtype, op
+from graphbuilder.ops.define import (
+    F,
+    as_node,
+    as_nodes,
+    check_choice,
+    check_same_dtype,
+    common_dtype,
+    op,
+)
 from graphbuilder.ops.layout import stack
 
 #: A scalar for each axis, or a vector of them. One axis needs no list.
@@ -124,23 +133,37 @@ def _no_pairs(widths: Any, rank: int, what: str) -> ShapeError:
     return ShapeError(f"{what} needs a (low, high) pair for each of {rank} axes, not {widths!r}")
 
 
+def _mode_may_be_third(function: F) -> F:
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if len(args) == 3 and isinstance(args[2], str):
+            return function(*args[:2], mode=args[2], **kwargs)
+        return function(*args, **kwargs)
+
+    return cast(F, call)
+
+
+@_mode_may_be_third
 @op
 def pad(
     x: Node,
     pad_width: Any,
-    constant_values: Operand = 0,
+    constant_values: Operand | str = 0,
     *,
     interior: Ints = 0,
     mode: str = "constant",
 ) -> Node:
     """Adds a fill value before, after and (`interior`) between elements. Negative widths crop.
 
-    The modes "edge", "reflect", "symmetric" and "wrap" repeat elements instead, as in numpy.
+    The modes "edge", "reflect", "symmetric" and "wrap" repeat elements instead, as in numpy. A mode
+    may also come third, as it does there. Fill values may differ by side, as widths do.
     """
+    if isinstance(constant_values, tuple | list):
+        return _by_side(pad(x, 0, interior=interior), pad_width, constant_values, mode)
     check_choice("mode", mode, ("constant", "edge", "reflect", "symmetric", "wrap"))
     if mode != "constant":
         return _repeat_edges(pad(x, 0, constant_values, interior=interior), pad_width, mode)
-    x, fill = as_nodes(x, constant_values)
+    x, fill = as_nodes(x, cast(Operand, constant_values))
     low, high = as_pairs(pad_width, x.ndim, "the padding")
     gaps = as_ints(interior, "the interior padding")
     gaps = gaps * x.ndim if len(gaps) == 1 else gaps
@@ -157,6 +180,19 @@ def pad(
     starts = [larger(-width, 0) for width in low]
     limits = [start + size for start, size in zip(starts, dims, strict=True)]
     return slice(padded(x, fill, before, after, gaps), starts, limits)
+
+
+def _by_side(x: Node, pad_width: Any, values: Sequence[Any], mode: str) -> Node:
+    sides = as_pairs(pad_width, x.ndim, "the padding")
+    rows = [row if isinstance(row, tuple | list) else values for row in values]
+    rows = rows[:1] * x.ndim if len(rows) == 1 or (rows and rows[0] is values) else rows
+    if len(rows) != x.ndim or any(len(row) not in (1, 2) for row in rows):
+        raise _no_pairs(values, x.ndim, "constant_values")
+    for axis, (low, high, row) in enumerate(zip(*sides, rows, strict=True)):
+        for widths, value in ((low, 0), row[0]), ((0, high), row[-1]):
+            pairs = [widths if i == axis else (0, 0) for i in range(x.ndim)]
+            x = pad(x, pairs, as_node(x.builder, value, common_dtype([x, value])), mode=mode)
+    return x
 
 
 def padded(x: Node, fill: Operand, low: Dims, high: Dims, gaps: Dims) -> Node:

@@ -18,6 +18,7 @@ from graphbuilder.core.tree import flatten, unflatten
 from graphbuilder.ops.define import (
     as_node,
     builder_of,
+    check_choice,
     check_min_rank,
     check_same_dims,
     op,
@@ -91,21 +92,38 @@ sort_p = Primitive(
 argsort_p = Primitive("argsort", _argsort_rule, decompose=_argsort, widens=True)
 
 
-def _ordered(primitive: Primitive, x: Node, axis: Int | None, descending: bool) -> Node:
+def _ordered(
+    primitive: Primitive, x: Node, axis: Int | None, kind: str | None, descending: bool
+) -> Node:
+    check_choice("kind", kind, (None, "quicksort", "mergesort", "heapsort", "stable"))
     x, axis = (ravel(x), 0) if axis is None else (x, as_axis(axis, x.ndim))
     return primitive(x, axis=axis, descending=as_flag(descending, "descending"))
 
 
 @op
-def sort(x: Node, axis: Int | None = -1, *, descending: bool = False) -> Node:
-    """The elements in order along an axis."""
-    return _ordered(sort_p, x, axis, descending)
+def sort(
+    x: Node,
+    axis: Int | None = -1,
+    kind: str | None = None,
+    *,
+    stable: bool | None = None,
+    descending: bool = False,
+) -> Node:
+    """The elements in order along an axis. It is stable, whatever `kind` and `stable` say."""
+    return _ordered(sort_p, x, axis, kind, descending)
 
 
 @op
-def argsort(x: Node, axis: Int | None = -1, *, descending: bool = False) -> Node:
+def argsort(
+    x: Node,
+    axis: Int | None = -1,
+    kind: str | None = None,
+    *,
+    stable: bool | None = None,
+    descending: bool = False,
+) -> Node:
     """The int64 indices that would sort an axis."""
-    return _ordered(argsort_p, x, axis, descending)
+    return _ordered(argsort_p, x, axis, kind, descending)
 
 
 def _top_k_rule(x: Shape, *, k: int) -> Shape:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
+from graphbuilder.core.arguments import as_flag
 from graphbuilder.core.dtypes import FLOAT, INEXACT, DType
 from graphbuilder.core.node import Node, Operand
 from graphbuilder.core.primitive import Primitive
@@ -218,6 +219,7 @@ def arctan2(x: Operand, y: Operand) -> Node:
 
 
 @op
-def angle(x: Node) -> Node:
-    """The argument of a complex number."""
-    return arctan2(x.imag, x.real)
+def angle(x: Node, deg: bool = False) -> Node:
+    """The argument of a complex number, in radians or degrees."""
+    radians = arctan2(x.imag, x.real)
+    return radians * (180 / math.pi) if as_flag(deg, "deg") else radians

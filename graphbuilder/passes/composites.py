@@ -13,7 +13,7 @@ from graphbuilder.nn.dot_attention import attention_p, scores_of, weighted_mean
 from graphbuilder.ops import arithmetic
 from graphbuilder.ops.convolution import conv_p
 from graphbuilder.ops.define import check_same_dims
-from graphbuilder.ops.logic import isnan, where
+from graphbuilder.ops.logic import where
 
 
 def _attend_rule(
@@ -66,17 +66,8 @@ def _quantize_rule(x: Shape, scale: Shape, zero: Shape, *, dtype: DType) -> Shap
     return shape_of(dtype, x.dims)
 
 
-def quotient(x: Node, y: Node | float) -> Node:
-    """`x / y` to the last bit, for a result that is then rounded to a code or an index.
-
-    A compiler multiplies by the reciprocal of a divisor that is constant or broadcast. This one
-    depends on each element, and differs from `y` only where the quotient is NaN anyway.
-    """
-    return x / where(isnan(x), x, y)
-
-
 def _quantize(x: Node, scale: Node, zero: Node, *, dtype: DType) -> Node:
-    return (arithmetic.round(quotient(x, scale)) + zero).astype(dtype)
+    return (arithmetic.round(arithmetic.quotient(x, scale)) + zero).astype(dtype)
 
 
 quantize_p = Unlisted("quantize", _quantize_rule, decompose=_quantize, elementwise=True)

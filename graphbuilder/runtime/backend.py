@@ -25,11 +25,12 @@ from graphbuilder.passes.rewriter import Rules
 from graphbuilder.runtime.buffer import Buffer, fixed_over, live, reading, shared
 from graphbuilder.runtime.counting import counting
 from graphbuilder.runtime.device import Device
-from graphbuilder.runtime.executable import Executable, Program
+from graphbuilder.runtime.executable import Executable, make_inspectable
 from graphbuilder.runtime.hooks import optional, overrides
 from graphbuilder.runtime.installed import backend_named, installed_name
 from graphbuilder.runtime.partition import OutputShardings, Partition, partition_of
 from graphbuilder.runtime.pickling import require_picklable
+from graphbuilder.runtime.program import Inspectable, OpByOp, Program
 from graphbuilder.runtime.sharded import ShardedBuffer, ShardedExecutable, resharder
 from graphbuilder.runtime.support import lower_for, target_of
 from graphbuilder.runtime.weights import FixedWeights
@@ -139,13 +140,16 @@ class Backend(ABC):
         if kept:
             graph, laid_out = lift_layouts(graph)
             weights = FixedWeights(kept, laid_out)
+        job = Job(computation.name, graph, donated, device, options, partition)
         with counting() as tally:
-            run = self.prepare(Job(computation.name, graph, donated, device, options, partition))
+            run = self.prepare(job)
         executable = (
             ShardedExecutable(computation, run, donated, device, weights, partition)
             if partition
             else Executable(computation, run, donated, device, weights)
         )
+        details = run if isinstance(run, Inspectable) else OpByOp(self, job)
+        make_inspectable(executable, computation.graph, details)
         if self.counts_compilations:
             executable.compilations = len(tally)
         return executable

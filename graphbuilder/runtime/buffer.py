@@ -196,6 +196,13 @@ class Buffer(ReadsAsNumbers):
         state = "" if self._handle is not None or is_stowed(self) else f", {self._fate}"
         return f"Buffer({self.shape} on {place_of(self)}{state})"
 
+    def __str__(self) -> str:
+        """The value, as numpy prints it. One that cannot be read gives its `repr`."""
+        try:
+            return str(reading(self, self.device.backend.read))
+        except (InvalidBufferError, UnsupportedError):
+            return repr(self)
+
     def _on_host(self, handle: Any) -> Array:
         view = self.device.backend.read(handle)
         require_memory(self.shape.nbytes, "a copy of this buffer")

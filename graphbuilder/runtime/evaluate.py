@@ -9,7 +9,7 @@ from graphbuilder.core.dtypes import Array
 from graphbuilder.core.ir import Graph
 from graphbuilder.core.memory import require_memory
 from graphbuilder.runtime.backend import Backend, Job
-from graphbuilder.runtime.executable import Program
+from graphbuilder.runtime.program import Program
 from graphbuilder.runtime.support import target_of
 
 

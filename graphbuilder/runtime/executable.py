@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import MappingProxyType
-from typing import Any, NamedTuple, Self, cast
+from typing import Any, Self, cast
 
 from graphbuilder.core.computation import Computation
 from graphbuilder.core.dtypes import Array
@@ -14,23 +14,24 @@ from graphbuilder.core.errors import (
     GraphBuilderError,
     InvalidBufferError,
     ShapeError,
+    UnsupportedError,
 )
 from graphbuilder.core.host import as_array, has_dtype
+from graphbuilder.core.ir import Graph
 from graphbuilder.core.memory import CHECKED_BYTES, require_memory
 from graphbuilder.core.shape import Shape, show
 from graphbuilder.core.specialize import as_named_sizes
 from graphbuilder.runtime.buffer import Buffer, donate, is_stowed, lend, lend_all, place_of
+from graphbuilder.runtime.cost import Cost, cost_of
 from graphbuilder.runtime.custody import borrows_past_the_call, sign_in, sign_out
 from graphbuilder.runtime.device import Device
 from graphbuilder.runtime.pickling import require_picklable
+from graphbuilder.runtime.profile import Profile, Timing
+from graphbuilder.runtime.program import Inspectable, OpByOp, Program
 from graphbuilder.runtime.weights import FixedWeights
 
-
-class Program(NamedTuple):
-    """A backend's compiled function, with the host memory that a call needs beyond its inputs."""
-
-    run: Callable[[list[Any]], Sequence[Any]]
-    peak_bytes: int
+#: How many calls a profile times, after one that it does not.
+_PROFILED_CALLS = 5
 
 
 class Executable:
@@ -40,6 +41,7 @@ class Executable:
     compilations = 1
     #: The names of the Dims that get no buckets, each with the op that needs its exact size.
     exact_dims: Mapping[str, str] = MappingProxyType({})
+    _insight: tuple[Cost, Inspectable | OpByOp] | None = None
 
     def __init__(
         self,
@@ -97,6 +99,46 @@ class Executable:
     def precompile(self, /, **sizes: int | Iterable[int]) -> None:
         """Compiles now for these sizes of each Dim, so that no call with them has to."""
         as_named_sizes(sizes, ())
+
+    def text(self, /, **sizes: int) -> str:
+        """The program as its backend has optimised it. With Dims, that for these sizes."""
+        return self._static(sizes)._inspected()[1].text()
+
+    def cost(self, /, **sizes: int) -> Cost:
+        """The operations and the memory of a call. With Dims, of one with these sizes."""
+        return self._static(sizes)._inspected()[0]
+
+    def profile(self, /, *args: Any, **kwargs: Any) -> Profile:
+        """The time of each op and source line, over a few calls. It consumes no argument."""
+        given, runs = list(self._in_order(args, kwargs)), []
+        for position in self._donated:
+            if isinstance(given[position], Buffer):
+                given[position] = given[position].to_numpy()
+        timed = self._timed(lambda timings: runs.append(list(timings)))
+        for _ in range(1 + _PROFILED_CALLS):
+            timed(*given)
+        return Profile(runs[1:])
+
+    def _static(self, sizes: Mapping[str, int]) -> Executable:
+        as_named_sizes(sizes, ())
+        return self
+
+    def _inspected(self) -> tuple[Cost, Inspectable | OpByOp]:
+        if self._insight is None:
+            raise UnsupportedError(f"{self!r} was not made by Backend.compile, so has no details")
+        return self._insight
+
+    def _timed(self, note: Callable[[Iterable[Timing]], None]) -> Executable:
+        """A twin whose calls are timed."""
+        twin, timed = self._without(0, 0), self._inspected()[1].timed
+
+        def run(handles: list[Any]) -> Sequence[Any]:
+            results, timings = timed(handles)
+            note(timings)
+            return results
+
+        twin._run = run
+        return twin
 
     def __repr__(self) -> str:
         return f"<Executable {self._name!r} on {self.device}>"
@@ -201,6 +243,11 @@ class Executable:
                     name = self.parameters[position].name
                     raise InvalidBufferError(f"cannot donate a fixed buffer as {name!r}")
             donate(donors, handles)
+
+
+def make_inspectable(executable: Executable, graph: Graph, program: Inspectable | OpByOp) -> None:
+    """It keeps figures and not the graph, whose constants the backend may have copied."""
+    executable._insight = cost_of(graph, executable._peak_bytes), program
 
 
 def bound(executable: Executable, weights: Sequence[Buffer], first: int) -> Executable:

@@ -3,187 +3,189 @@
 from __future__ import annotations
 
 import functools
-import itertools
-import weakref
-from collections.abc import Callable, Mapping
-from typing import Any, Protocol, TypeAlias, cast
+from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
+from typing import Any, Protocol, TypedDict, Unpack, cast, overload
 
 import numpy as np
 
 from graphbuilder.core.arguments import check_callable
 from graphbuilder.core.builder import Builder
+from graphbuilder.core.computation import Computation
 from graphbuilder.core.dim import Dim
 from graphbuilder.core.dtypes import as_dtype, float64, int64
-from graphbuilder.core.errors import ShapeError, UnsupportedError
+from graphbuilder.core.errors import ArgumentError
+from graphbuilder.core.free import is_free
 from graphbuilder.core.host import as_array
 from graphbuilder.core.nesting import within_stack
-from graphbuilder.core.node import Node, WeakNode
-from graphbuilder.core.scalars import Ledger
-from graphbuilder.core.shape import Shape, shape_of
-from graphbuilder.core.sharding import Sharding
-from graphbuilder.core.tree import Structure, flatten, unflatten
-from graphbuilder.ops.define import as_node, is_weak
+from graphbuilder.core.node import LooseNode, Node, WeakNode
+from graphbuilder.core.recording import TRACING
+from graphbuilder.core.shape import Ints, Shape, shape_of
+from graphbuilder.core.tree import Structure, flatten
 from graphbuilder.runtime.backend import Backend
 from graphbuilder.runtime.buffer import Buffer, Uncut
 from graphbuilder.runtime.executable import Executable
-from graphbuilder.runtime.jit_dims import Leaf, NamedAxes
+from graphbuilder.runtime.jit_arguments import Chosen, Static, check_hashable
+from graphbuilder.runtime.jit_function import (
+    CACHE_SIZE,
+    Function,
+    Spec,
+    WeakBuffer,
+    WeakShardedBuffer,
+)
+from graphbuilder.runtime.profile import Profile
 from graphbuilder.runtime.registry import get_backend
 from graphbuilder.runtime.sharded import ShardedBuffer
-from graphbuilder.runtime.weights import fixing
 
-#: How many compilations one jitted function keeps; the least recently used goes first.
-CACHE_SIZE = 128
-
-#: An argument's shape, whether it acts as a Python scalar, its sharding, and whether it is fixed.
-#: Or an int that no dtype holds, which the function gets as it is.
-_Spec: TypeAlias = tuple[Shape, bool, Sharding | None, bool] | int
-_FLOAT, _INT = ((shape_of(dtype, ()), True, None, False) for dtype in (float64, int64))
-
-
-class _WeakBuffer(Buffer):
-    """A result that is made of Python scalars alone. As an argument, it acts as one again."""
-
-    __slots__ = ()
-
-
-class _WeakShardedBuffer(ShardedBuffer):
-    __slots__ = ()
+_FLOAT, _INT = ((shape_of(dtype, ()), WeakNode, None, False) for dtype in (float64, int64))
 
 
 class Jitted(Protocol):
-    """What `jit` gives: a Python function, with one more member."""
+    """What `jit` gives: a Python function, with some more members."""
 
     __name__: str
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
 
+    def computation(self, *args: Any, **kwargs: Any) -> Computation:
+        """The graph for such a call, with a parameter for each leaf. A `Shape` will do for one."""
+
+    def profile(self, *args: Any, **kwargs: Any) -> Profile:
+        """`Executable.profile` of such a call."""
+
     def executables(self) -> list[Executable]:
-        """Those that it keeps, the oldest first: one for each time that it was traced."""
+        """Those that it keeps, the oldest first: one for each time that it was compiled."""
 
 
+class _Options(TypedDict, total=False):
+    dims: Mapping[str, Mapping[Any, Any]] | None
+    static_argnums: Ints
+    static_argnames: str | Iterable[str]
+    donate_argnums: Ints
+    donate_argnames: str | Iterable[str]
+
+
+@overload
 def jit(
-    fn: Callable[..., Any],
+    fn: Callable[..., Any], backend: str | Backend | None = None, **options: Unpack[_Options]
+) -> Jitted: ...
+@overload
+def jit(
+    *, backend: str | Backend | None = None, **options: Unpack[_Options]
+) -> Callable[[Callable[..., Any]], Jitted]: ...
+def jit(
+    fn: Any = ...,
     backend: str | Backend | None = None,
     *,
     dims: Mapping[str, Mapping[Any, Any]] | None = None,
-) -> Jitted:
+    static_argnums: Ints = (),
+    static_argnames: str | Iterable[str] = (),
+    donate_argnums: Ints = (),
+    donate_argnames: str | Iterable[str] = (),
+) -> Any:
     """Turns a function of nodes into one of arrays and buffers that returns buffers.
 
-    Arguments and results may be nested tuples, lists and dicts. A Python scalar argument takes the
-    dtype of the node that it meets, and must fit it. Called with nodes, the function just adds to
-    their graph. Called with sharded buffers, it is compiled for their mesh, and with
-    fixed buffers, for fixed weights.
+    Arguments and results may be nested tuples, lists, dicts and dataclasses. A Python scalar
+    argument takes the dtype of the node that it meets, and must fit it. Called with nodes, the
+    function just adds to their graph. Called with sharded buffers, it is compiled for their mesh,
+    and with fixed buffers, for fixed weights. Without `fn`, this gives a decorator.
+
+    A static argument reaches `fn` as it is, and each new value is traced again. A call consumes the
+    buffers of a donated one, whose memory its results may take.
 
     `dims={"x": {0: "n"}}` makes axis 0 of the argument `x` the Dim `n`, so that one trace serves
     all its sizes. For a tuple, list or dict, that holds for each array in it, and
-    `{"x": {key: {0: "n"}}}` for one item alone. The result's `executables()` lists what it keeps.
+    `{"x": {key: {0: "n"}}}` for one item alone.
     """
-    check_callable(fn, "jit: fn")
-    leaves_of = (
-        None if dims is None else functools.lru_cache(CACHE_SIZE)(NamedAxes(fn, dims).leaves)
-    )
-    kept: weakref.WeakValueDictionary[object, Executable] = weakref.WeakValueDictionary()
 
-    @functools.lru_cache(maxsize=CACHE_SIZE)
-    def compiled(structure: Structure, *specs: _Spec) -> Callable[..., Any]:
-        builder, ledger = Builder(getattr(fn, "__name__", "jit")), Ledger()
-        shardings: dict[str, Sharding] = {}
-        weights: list[str] = []
-        positions = itertools.count()
+    def decorate(fn: Callable[..., Any]) -> Jitted:
+        check_callable(fn, "jit: fn")
+        static = Chosen(fn, "static", static_argnums, static_argnames)
+        donated = Chosen(fn, "donate", donate_argnums, donate_argnames)
+        for both in (static.names & donated.names) or (static.positions & donated.positions):
+            raise ArgumentError(f"jit: argument {both!r} cannot be both static and donated")
+        return _jitted(Function(fn, backend, dims, static, donated))
 
-        def argument(spec: _Spec, name: str | None) -> Node | int:
-            if isinstance(spec, int):
-                return spec
-            (shape, weak, sharding, fixed), position = spec, next(positions)
-            node = builder.parameter(name := name or f"arg{position}", shape)
-            if sharding:
-                shardings[name] = sharding
-            if fixed:
-                weights.append(name)
-            return WeakNode(node, ledger.argument(position)) if weak else node
+    return decorate if fn is ... else decorate(fn)
 
-        names = [leaf.name for leaf in leaves_of(structure)] if leaves_of else [None] * len(specs)
-        args, kwargs = unflatten(structure, map(argument, specs, names))
-        results, result_structure = flatten(fn(*args, **kwargs))
-        if not results:
-            return lambda *leaves: unflatten(result_structure, ())
-        nodes = [as_node(builder, result) for result in results]
-        computation, chosen = builder.build(*nodes), get_backend(backend)
-        executable = chosen.compile(computation, shardings=shardings, **fixing(chosen, weights))
-        kept[object()] = executable
-        weak = [i for i, result in enumerate(results) if is_weak(result) and not nodes[i].ndim]
-        if result_structure is None and not weak and not ledger.uses:
-            return executable
-        ledger.close()
-        return functools.partial(_run, executable, ledger, weak, result_structure)
 
-    def for_any_size(structure: Structure, *specs: _Spec) -> Callable[..., Any]:
-        assert leaves_of
-        return compiled(structure, *map(_with_dims, specs, leaves_of(structure)))
+def _jitted(function: Function) -> Jitted:
+    fn, static = function.fn, function.static or None
+    compiled: Callable[..., Callable[..., Any]] = lru_cache(CACHE_SIZE)(function.compile)
 
-    program = for_any_size if dims else compiled
+    def for_any_size(structure: Structure, *specs: Spec) -> Callable[..., Any]:
+        return compiled(structure, *function.named(structure, specs))
 
-    @functools.wraps(fn)
-    def jitted(*args: Any, **kwargs: Any) -> Any:
-        leaves, structure = flatten((args, kwargs))
-        specs: list[_Spec] = []
+    program = for_any_size if function.has_dims else compiled
+
+    def call(args: Any, kwargs: Any, how: Callable[..., Callable[..., Any]] = program) -> Any:
+        given = (args, kwargs) if static is None else static.changed(Static, args, kwargs)
+        leaves, structure = flatten(given)
+        specs: list[Spec] = []
         inputs = []
         for leaf in leaves:
             kind = type(leaf)
             if kind is Buffer or kind is Uncut:
-                specs.append((leaf.shape, False, None, leaf.fixed))
+                specs.append((leaf.shape, Node, None, leaf.fixed))
             elif kind is float:
                 specs.append(_FLOAT)
                 leaf = np.asarray(leaf)
             elif kind is int and -(2**63) <= leaf < 2**63:
                 specs.append(_INT)
                 leaf = np.asarray(leaf, int64)
-            elif kind in (_WeakBuffer, ShardedBuffer, _WeakShardedBuffer):
-                specs.append((leaf.shape, kind is not ShardedBuffer, leaf.sharding, leaf.fixed))
-            elif isinstance(leaf, Node) or (kind is Dim and _has_node(leaves)):
-                return fn(*args, **kwargs)
+            elif kind in (WeakBuffer, ShardedBuffer, WeakShardedBuffer):
+                acts_as = Node if kind is ShardedBuffer else WeakNode
+                specs.append((leaf.shape, acts_as, leaf.sharding, leaf.fixed))
             elif kind is int and not 0 <= leaf < 2**64:
                 specs.append(leaf)
                 continue
+            elif isinstance(leaf, Node | Dim) and how is program and _is_in_graph(leaves):
+                return fn(*args, **kwargs)
+            elif isinstance(leaf, Node | Shape) and how is described:
+                shape = leaf.shape if isinstance(leaf, Node) else leaf
+                specs.append((shape, LooseNode if kind is LooseNode else Node, None, False))
+            elif isinstance(leaf, Node):
+                specs.append((leaf.shape, kind, None, False))
+                leaf = get_backend(function.backend).compile(Builder("argument").build(leaf))()
             else:
                 weak = isinstance(leaf, int | float | complex) and not isinstance(leaf, np.generic)
                 leaf = as_array(leaf)
-                specs.append((shape_of(as_dtype(leaf.dtype), leaf.shape), weak, None, False))
+                shape = shape_of(as_dtype(leaf.dtype), leaf.shape)
+                specs.append((shape, WeakNode if weak else Node, None, False))
             inputs.append(leaf)
         try:
-            return program(structure, *specs)(*inputs)
+            return how(structure, *specs)(*inputs)
         except RecursionError:
             with within_stack():  # entered only now, to cost a call nothing
                 raise
+        except TypeError:
+            check_hashable(structure)
+            raise
 
-    vars(jitted)["executables"] = lambda: [x for ref in kept.valuerefs() if (x := ref())]
+    def described(structure: Structure, *specs: Spec) -> Callable[..., Computation]:
+        computation = function.trace(structure, *function.named(structure, specs)).computation
+        if computation is None:
+            raise ArgumentError("jit: the function returns no value, so it has no computation")
+        return lambda *inputs: computation
+
+    def profiled(structure: Structure, *specs: Spec) -> Callable[..., Profile]:
+        run = program(structure, *specs)
+        executable = run.args[0] if isinstance(run, functools.partial) else run
+        return executable.profile if isinstance(executable, Executable) else lambda *_: Profile([])
+
+    @functools.wraps(fn)
+    def jitted(*args: Any, **kwargs: Any) -> Any:
+        return call(args, kwargs)
+
+    vars(jitted).update(
+        computation=lambda *args, **kwargs: call(args, kwargs, described),
+        profile=lambda *args, **kwargs: call(args, kwargs, profiled),
+        executables=lambda: [x for ref in function.kept.valuerefs() if (x := ref())],
+    )
     return cast(Jitted, jitted)
 
 
-def _has_node(leaves: list[Any]) -> bool:
-    return any(isinstance(leaf, Node) for leaf in leaves)
-
-
-def _with_dims(spec: _Spec, leaf: Leaf) -> _Spec:
-    if isinstance(spec, int):
-        if leaf.axes:
-            raise ShapeError(f"jit: dims names axis {leaf.axes[0][0]} of {leaf.name}, an int")
-        return spec
-    shape, weak, sharding, fixed = spec
-    if sharding:
-        raise UnsupportedError(
-            f"jit: {leaf.name} is sharded, and a mesh needs static shapes; use a jit without dims"
-        )
-    return (leaf.named(shape), weak, None, fixed) if leaf.axes else spec
-
-
-def _run(
-    executable: Executable, ledger: Ledger, weak: list[int], structure: Structure, *inputs: Any
-) -> Any:
-    if ledger.uses:
-        ledger.check(inputs)
-    results = executable(*inputs)
-    buffers = results if type(results) is tuple else (results,)
-    for i in weak:
-        buffers[i].__class__ = _WeakShardedBuffer if buffers[i].sharding else _WeakBuffer
-    return results if structure is None else unflatten(structure, buffers)
+def _is_in_graph(leaves: list[Any]) -> bool:
+    """Whether a call is part of another graph. Outside one, free nodes stand for their values."""
+    nodes = [leaf for leaf in leaves if isinstance(leaf, Node)]
+    return bool(nodes) and (TRACING.get() is not None or not all(map(is_free, nodes)))

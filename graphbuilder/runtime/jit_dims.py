@@ -14,7 +14,7 @@ from graphbuilder.core.dim import Dim
 from graphbuilder.core.errors import ArgumentError, ShapeError
 from graphbuilder.core.nesting import within_stack
 from graphbuilder.core.shape import Shape, shape_of
-from graphbuilder.core.tree import Structure, unflatten
+from graphbuilder.core.tree import Structure, fields_of, unflatten
 
 #: The size of each named axis of an array, or of all the arrays in a tuple, list or dict.
 Axes: TypeAlias = tuple[tuple[int, Dim], ...]
@@ -108,7 +108,10 @@ def _leaves(name: str, tree: Any, choice: _Choice) -> Iterator[tuple[int, Leaf]]
     """The leaves of a tree that has their positions in their place."""
     if tree is None:
         return
-    items = tree if isinstance(tree, dict) else {} if type(tree) is int else dict(enumerate(tree))
+    if isinstance(tree, tuple | list):
+        items: dict[Any, Any] = dict(enumerate(tree))
+    else:
+        items = tree if isinstance(tree, dict) else {} if type(tree) is int else fields_of(tree)[0]
     if isinstance(choice, dict):
         fields = {field: i for i, field in enumerate(getattr(tree, "_fields", ()))}
         choices = {fields.get(key, key): item for key, item in choice.items()}

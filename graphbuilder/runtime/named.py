@@ -39,9 +39,11 @@ from graphbuilder.core.specialize import (
 from graphbuilder.passes.padding import exact_dims, padded
 from graphbuilder.runtime.buffer import Buffer, check_alive, end, whole_of
 from graphbuilder.runtime.device import Device
-from graphbuilder.runtime.executable import Executable, Program, bound
+from graphbuilder.runtime.executable import Executable, bound
 from graphbuilder.runtime.margins import with_margin, without_margin
 from graphbuilder.runtime.once import OnceCache
+from graphbuilder.runtime.profile import Timing
+from graphbuilder.runtime.program import Program
 from graphbuilder.runtime.sizes import SizeReader
 from graphbuilder.runtime.weights import fixing
 
@@ -162,6 +164,25 @@ class NamedExecutable(Executable):
         raise joined(UnsupportedError, TypeError)(
             f"cannot pickle {self!r}; pickle or save its computation, and compile that again"
         )
+
+    def _static(self, sizes: Mapping[str, int]) -> Executable:
+        sizes = as_named_sizes(sizes, self._names)
+        for name in sorted(self._names.difference(sizes)):
+            raise ArgumentError(
+                f"the program depends on the size {name}; give it, as in {name}=100"
+            )
+        return self._variant(self._planned(sizes, {})) or self._static(sizes)
+
+    def _timed(self, note: Callable[[Iterable[Timing]], None]) -> Executable:
+        twin = self._without(0, 0)
+
+        def variant(call: _Call) -> Executable | None:
+            found = self._variant(call)
+            twin.exact_dims = self.exact_dims
+            return found and found._timed(note)
+
+        vars(twin)["_variant"] = variant
+        return twin
 
     def _bound(self, weights: Sequence[Buffer], first: int) -> Executable:
         twin = self._without(first, first + len(weights))

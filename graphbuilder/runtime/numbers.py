@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from graphbuilder.core.arguments import require_items
 from graphbuilder.core.dtypes import Array
-from graphbuilder.core.errors import DTypeError, ShapeError
+from graphbuilder.core.errors import DTypeError, ShapeError, joined
 from graphbuilder.core.foreign import kept_as
 from graphbuilder.core.host import compared
 from graphbuilder.core.shape import Shape
@@ -24,6 +26,41 @@ class ReadsAsNumbers:
     def to_numpy(self) -> Array:
         """A copy of the value."""
         raise NotImplementedError
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return self.shape.rank
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return self.shape.size
+
+    def item(self) -> Any:
+        """The only element, as a Python number."""
+        if self.shape.size != 1:
+            raise ShapeError(f"item() needs one element, not a {self.shape} buffer; use tolist()")
+        return self.to_numpy().item()
+
+    def tolist(self) -> Any:
+        """The value as nested lists of Python numbers."""
+        require_items(math.prod(filter(None, self.shape)), "the list")
+        return self.to_numpy().tolist()
+
+    def __len__(self) -> int:
+        """The size of the first axis."""
+        if not self.shape.rank:
+            raise DTypeError("a scalar buffer has no length")
+        return self.shape[0]
+
+    def __format__(self, spec: str) -> str:
+        """A scalar as its Python number is formatted. Other buffers take no `spec`."""
+        if spec and self.shape.rank:
+            raise joined(ShapeError, TypeError)(
+                f"the format {spec!r} needs a scalar, not {self.shape}"
+            )
+        return format(self.item(), spec) if spec else str(self)
 
     def __bool__(self) -> bool:
         """The value of a scalar, as a Python `bool`."""

@@ -15,8 +15,9 @@ from graphbuilder.core.sharding import Sharding
 from graphbuilder.runtime.buffer import Buffer, live, place_of
 from graphbuilder.runtime.custody import sign_in, sign_out
 from graphbuilder.runtime.device import Device
-from graphbuilder.runtime.executable import Executable, Program
+from graphbuilder.runtime.executable import Executable
 from graphbuilder.runtime.partition import Partition
+from graphbuilder.runtime.program import Program
 from graphbuilder.runtime.weights import FixedWeights
 
 if TYPE_CHECKING:

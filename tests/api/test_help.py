@@ -13,7 +13,7 @@ import graphbuilder as gb
 from graphbuilder.extend import PRIMITIVES
 from helpers import node
 
-SUBMODULES = "nn fft linalg random extend onnx models debug conformance stablehlo"
+SUBMODULES = "nn fft linalg random tree extend onnx models debug conformance stablehlo"
 MODULES = ["graphbuilder", *(f"graphbuilder.{name}" for name in SUBMODULES.split())]
 OPERATORS = {name for name in dir(operator) if name.startswith("__")} - set(dir(object))
 OPERATORS |= {"__r" + name[2:] for name in OPERATORS} | {"__eq__", "__ne__", "__lt__", "__le__"}
@@ -53,7 +53,7 @@ def file_of(member):
 
 def without_help(name, value):
     if not inspect.isclass(value):
-        if (file := file_of(value)) and not has_help(file, name):
+        if (file := file_of(value)) and not has_help(file, value.__name__):
             yield name
         return
     for kind in value.__mro__:

@@ -68,7 +68,7 @@ def wrong(x: Node, row: NDArray[np.float32]) -> None:
     gb.where(x > 0, x, "text")  # wrong: arg-type
     gb.nn.silu(x, 1)  # wrong: call-arg
     x.mean(axes_=1)  # wrong: call-arg
-    x.sum(0, True)  # wrong: call-arg
+    x.max(0, True)  # wrong: call-arg
     x.argmax(axis=(0, 1))  # wrong: arg-type
     x.swapaxes(0)  # wrong: call-arg
     x.at[0].set("text")  # wrong: arg-type

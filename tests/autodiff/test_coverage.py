@@ -2,7 +2,7 @@
 
 from graphbuilder import conformance
 from graphbuilder.autodiff import reverse
-from graphbuilder.autodiff.table import CONSTANT, JOINT_RULES, RULES
+from graphbuilder.autodiff.table import CONSTANT, JOINT_RULES, RULES, TANGENTS
 from graphbuilder.core.dtypes import INEXACT
 from graphbuilder.extend import PRIMITIVES
 
@@ -25,7 +25,7 @@ def ordinary_cases(pattern):
 
 
 def test_each_has_a_rule_a_decomposition_or_a_reason():
-    ruled = RULES.keys() | JOINT_RULES.keys() | CONSTANT
+    ruled = RULES.keys() | JOINT_RULES.keys() | TANGENTS.keys() | CONSTANT
     assert {name for name in DIFFERENTIABLE - ruled if not PRIMITIVES[name].decompose} == set()
     assert ruled - DIFFERENTIABLE == set()
     assert (DISCRETE | REFUSED.keys()) - PRIMITIVES.keys() == set()
@@ -41,7 +41,7 @@ def test_no_discrete_op_leads_from_a_float_to_a_float():
 
 
 def test_a_case_of_the_kit_sends_a_cotangent_through_each(monkeypatch):
-    linearize_op, active_values, reached = reverse._linearize_op, reverse.active_values, set()
+    linearize_op, active_values, reached = reverse.linearize_op, reverse.active_values, set()
 
     def watched_graph(graph, active):
         """A cotangent never enters an op that counts as constant. Its operand must vary, though."""
@@ -53,7 +53,7 @@ def test_a_case_of_the_kit_sends_a_cotangent_through_each(monkeypatch):
         results, pullback = linearize_op(op, *rest)
         return results, lambda cotangents: reached.add(op.name) or pullback(cotangents)
 
-    monkeypatch.setattr(reverse, "_linearize_op", watched_op)
+    monkeypatch.setattr(reverse, "linearize_op", watched_op)
     monkeypatch.setattr(reverse, "active_values", watched_graph)
     for case in ordinary_cases("*grad*"):
         case.computation()

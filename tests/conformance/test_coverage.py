@@ -10,15 +10,20 @@ from graphbuilder import conformance
 from graphbuilder.extend import PRIMITIVES
 
 CASES = [case for case in conformance.cases() if isinstance(case, conformance.Case)]
-NOT_OPS = {"available_backends", "get_backend", "jit", "load"}
+NOT_OPS = {"available_backends", "get_backend", "jit", "load", "broadcast_shapes"}
+NOT_OPS |= {"can_cast", "finfo", "iinfo", "isdtype", "result_type"}
 OF_FIXED_SHAPE = {"random.key", "random.fold_in"}
 
 
 def public_ops():
-    for prefix, module in {"": gb, "nn.": gb.nn, "fft.": gb.fft, "random.": gb.random}.items():
+    """Each function, under its first name."""
+    found = {}
+    for prefix in "", "nn.", "fft.", "random.", "linalg.":
+        module = getattr(gb, prefix[:-1], gb)
         for name in module.__all__:
-            if inspect.isfunction(getattr(module, name)) and name not in NOT_OPS:
-                yield prefix + name
+            if inspect.isfunction(function := getattr(module, name)) and name not in NOT_OPS:
+                found.setdefault(function, prefix + function.__name__)
+    return found.values()
 
 
 def test_every_primitive_has_a_kernel_or_a_decomposition(backend):

@@ -26,7 +26,7 @@ MISTAKES = [
     (lambda: node(dtype="int8") + 300, gb.DTypeError, "300 does not fit int8"),
     (lambda: node(dtype="int8") * 0.5, gb.DTypeError, "0.5 does not fit int8"),
     (lambda: node(dtype="bool") + True, gb.DTypeError, "logical_or.*astype"),
-    (lambda: node(0, dtype="bool").sum(), gb.DTypeError, "^sum: .*astype"),
+    (lambda: node(0, dtype="int8").mean(), gb.DTypeError, "^mean: .*astype"),
     (lambda: node(dtype="int32") / 2, gb.DTypeError, "floor_divide.*trunc_divide"),
     (lambda: node() + node(), gb.GraphError, "another builder"),
     (lambda: gb.Builder().build(node()), gb.GraphError, "another builder"),

@@ -26,7 +26,15 @@ MODEL = onnx.parser.parse_model("""
     test (float[2, 2] x, seq(float) items) => (float[2, 2] y) { y = Neg(x) }""")
 TEXT = to_text(COMPUTATION)
 
-_ON_INTEGERS = ("bitwise", "shift", "popcnt", "zeros", "reduce_and", "reduce_or", "reduce_xor")
+_ON_INTEGERS = (
+    "bitwise",
+    "shift",
+    "popcnt",
+    "leading_zeros",
+    "reduce_and",
+    "reduce_or",
+    "reduce_xor",
+)
 _OPERATORS = ("add", "rsub", "pow", "rpow", "matmul", "rmatmul", "mod", "lt", "eq")
 
 
@@ -63,10 +71,30 @@ def ops(b):
         **{"dtype": gb.int32, "indices": integers, "arrays": [x, x], "start_indices": (0, 0)},
         **{"key": key, "condition": x > 0, "pred": x[0, 0] > 0, "index": integers[0, 0]},
         **{"broadcast_dimensions": (0, 1), "computation": COMPUTATION, "branches": [gb.sum]},
+        **dict.fromkeys(["a1", "a2", "m", "A", "element", "test_elements", "logits", "arys"], x),
+        **dict.fromkeys(["v", "xp", "fp", "p", "bins", "xi", "tree"], row),
+        **dict.fromkeys(["N", "n", "stop", "maxval"], 2),
+        **dict.fromkeys(["q", "start", "minval"], 0),
+        **dict.fromkeys(["from_", "to", "kind", "arrays_and_dtypes"], gb.float32),
+        **{"condlist": [x > 0], "choicelist": [x], "shapes": (2,), "f": lambda *xs: xs},
         **{"mean": row, "variance": row, "sharding": gb.Sharding(MESH), "path": "saved.gb"},
     }
     special = {
         "attention": {"key": x},
+        **{name: {"size": 2} for name in gb.__all__ if name.startswith("unique")},
+        **{name: {"size": 2} for name in ("argwhere", "flatnonzero", "nonzero")},
+        **{name: {"a": row} for name in ("convolve", "correlate", "searchsorted")},
+        **{name: {"axis": 0} for name in ("cumulative_sum", "cumulative_prod")},
+        "invert": {"x": integers},
+        "arange": {"stop": 2},
+        "bincount": {"x": integers[0], "length": 2},
+        "broadcast_arrays": {"arrays": x},
+        "cross": dict.fromkeys("ab", node(3, builder=b)),
+        "dsplit": {"x": image},
+        "finfo": {"dtype": gb.float32},
+        "jvp": {"fn": lambda *xs: xs, "primals": [x], "tangents": [x]},
+        "unflatten": {"treedef": gb.tree.flatten([1])[1], "leaves": [1]},
+        "vjp": {"primals": x},
         "avg_pool": {"x": image},
         "conv": {"x": image, "weight": kernel},
         "conv_transpose": {"x": image, "weight": kernel},
@@ -89,7 +117,7 @@ def ops(b):
         "while_loop": {"cond": lambda state: gb.any(state), "body": lambda state: state},
     }
     calls = {}
-    for module in (gb, gb.nn, gb.fft, gb.linalg, gb.random):
+    for module in (gb, gb.nn, gb.fft, gb.linalg, gb.random, gb.tree):
         for name in module.__all__:
             if inspect.isfunction(function := getattr(module, name)):
                 parameters = inspect.signature(function).parameters.values()
@@ -102,6 +130,11 @@ def ops(b):
         "split.empty": (gb.split, {"x": x[:0], "indices_or_sections": 1}),
         "grad.call": (lambda fn, argnums, has_aux, x: gb.grad(fn, argnums, has_aux)(x),
                       {"fn": gb.sum, "argnums": 0, "has_aux": False, "x": x}),
+        "vmap.call": (lambda fn, in_axes, out_axes, x: gb.vmap(fn, in_axes, out_axes)(x),
+                      {"fn": gb.sum, "in_axes": 0, "out_axes": 0, "x": x}),
+        "hessian.call": (lambda fn, argnums, x: gb.hessian(fn, argnums)(x),
+                         {"fn": gb.sum, "argnums": 0, "x": x}),
+        "vjp.call": (_applied(gb.vjp(gb.sin, x)[1]), {"value": x}),
         "custom_gradient.call": (lambda fn, rule, x: gb.custom_gradient(fn, rule)(x),
                                  {"fn": gb.sin, "rule": lambda *xs: xs[0], "x": x}),
         **{f"Node.{op}": (_applied(getattr(x, f"__{op}__")), {"value": x}) for op in _OPERATORS},

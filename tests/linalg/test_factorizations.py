@@ -1,4 +1,4 @@
-"""The factorisations, against LAPACK's through numpy and scipy."""
+"""The factorisations and their decompositions, against LAPACK's through numpy and scipy."""
 
 from functools import partial
 
@@ -6,10 +6,16 @@ import numpy as np
 import pytest
 import scipy.linalg
 
-from graphbuilder.linalg.factorizations import householder, lu_factor, qr
+import graphbuilder as gb
+from graphbuilder.linalg import eigh, qr, svd
+from graphbuilder.linalg.composites import householder_p, lu_p
 from graphbuilder.linalg.matrices import tridiagonal
-from graphbuilder.linalg.spectral import eigh, svd
 from helpers import assert_close, assert_same, normal, run
+
+
+@pytest.fixture(params=["simple", "xla", "decomposed"])
+def backend(request, tiny):
+    return tiny if request.param == "decomposed" else gb.get_backend(request.param)
 
 
 def matrices(rows, columns, dtype):
@@ -40,7 +46,7 @@ each_form = pytest.mark.parametrize(
 
 @each_form
 def test_lu(backend, a):
-    factors, pivots = run(backend, lu_factor, a)
+    factors, pivots, _ = run(backend, lu_p.many, a)
     for i, matrix in enumerate(a):
         expected = scipy.linalg.lu_factor(matrix)
         assert_near(factors[i], expected[0])
@@ -49,14 +55,14 @@ def test_lu(backend, a):
 
 def test_lu_goes_on_past_a_column_of_zeros(backend):
     a = np.float32([[0, 1, 2], [0, 2, 2], [0, 4, 2]])
-    factors, pivots = run(backend, lu_factor, a)
+    factors, pivots, _ = run(backend, lu_p.many, a)
     assert_same(factors, np.float32([[0, 1, 2], [0, 4, 2], [0, 0.5, 1]]))
     assert_same(pivots, np.int32([0, 2, 2]))
 
 
 @each_form
 def test_qr(backend, a):
-    actual = run(backend, lambda a: [*householder(a), *qr(a), *qr(a, complete=True)], a)
+    actual = run(backend, lambda a: [*householder_p.many(a), *qr(a), *qr(a, "complete")], a)
     packed, scales = np.linalg.qr(a, "raw")
     expected = [packed.mT, scales, *np.linalg.qr(a), *np.linalg.qr(a, "complete")]
     for ours, theirs in zip(actual, expected, strict=True):
@@ -67,7 +73,7 @@ def test_qr(backend, a):
 def test_eigh_reads_one_triangle(backend, dtype, triangle):
     a = matrices(9, 9, dtype)
     a[:, range(9), range(9)] = a.diagonal(0, 1, 2).real
-    values, vectors = run(backend, partial(eigh, upper=triangle == "U"), a)
+    values, vectors = run(backend, partial(eigh, UPLO=triangle), a)
     assert_near(values, np.linalg.eigvalsh(a, triangle))
     assert_orthonormal_columns(vectors)
     read = np.triu if triangle == "U" else np.tril
@@ -99,3 +105,28 @@ def test_svd_completes_the_vectors_that_a_low_rank_lacks(backend):
 def test_tridiagonal(backend):
     bands = np.float32([[9, 1, 2], [3, 4, 5], [6, 7, 9]])
     assert_same(run(backend, tridiagonal, *bands), np.float32([[3, 6, 0], [1, 4, 7], [0, 2, 5]]))
+
+
+@pytest.mark.parametrize("name", ["simple", "xla"])
+def test_vectors_have_numpy_s_signs(name):
+    a, backend = normal(40, 40), gb.get_backend(name)
+    assert_close(run(backend, eigh, a)[1], np.linalg.eigh(a)[1], 1e-4)
+    assert_close(run(backend, svd, a)[0], np.linalg.svd(a)[0], 1e-4)
+
+
+def test_products_of_a_low_rank_are_singular_on_every_backend(backend):
+    whole = np.random.default_rng(0).integers(-9, 10, (2, 60, 5, 4)).astype(np.float32)
+    inverses, determinants = run(
+        backend, lambda a: (gb.linalg.inv(a), gb.linalg.det(a)), whole[0] @ whole[1].mT
+    )
+    assert np.isnan(inverses).all() and not determinants.any()
+
+
+def test_an_ill_conditioned_system_is_still_solved(backend):
+    a = scipy.linalg.hilbert(10)
+    assert_close(run(backend, gb.linalg.solve, a, a.sum(1)), np.ones(10), 1e-2)
+
+
+def test_a_side_that_is_not_finite_spoils_its_own_column(backend):
+    x = run(backend, gb.linalg.solve, 2 * np.eye(2), np.array([[np.inf, 2], [0, 4]]))
+    assert_same(x, np.array([[np.nan, 1], [np.nan, 2]]))

@@ -148,12 +148,12 @@ def test_no_depth_of_tree_escapes_with_pythons_own_error():
 def test_an_array_that_is_passed_by_keyword_for_a_node():
     checked = 0
     modules = gb, gb.nn, gb.fft, gb.random
-    for name, function in [(name, getattr(m, name)) for m in modules for name in m.__all__]:
+    for function in [getattr(m, name) for m in modules for name in m.__all__]:
         if not hasattr(function, "__wrapped__"):
             continue
         first = next(iter(inspect.signature(function).parameters.values()))
         if first.annotation == "Node":
-            with pytest.raises(gb.ArgumentError, match=f"{name}: needs a node"):
+            with pytest.raises(gb.ArgumentError, match=f"{function.__name__}: needs a node"):
                 function(**{first.name: np.ones(2)})
             checked += 1
     assert checked > 100

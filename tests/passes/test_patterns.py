@@ -8,7 +8,7 @@ import scipy.special
 
 import graphbuilder as gb
 from at_sizes import check, m, n
-from graphbuilder.passes.composites import quotient
+from graphbuilder.ops.arithmetic import quotient
 from graphbuilder.passes.patterns import recognised, simplified
 from helpers import assert_close, assert_same, build, normal
 

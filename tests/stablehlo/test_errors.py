@@ -54,7 +54,7 @@ def test_an_op_without_an_emitter():
     "op",
     [
         "stablehlo.custom_call @lapack_spotrf_ffi(%x)",
-        "stablehlo.custom_call @lapack_sgetrf_ffi(%x)",
+        "stablehlo.custom_call @lapack_ssyevd_ffi(%x)",
         "stablehlo.custom_call @lapack_strsm_ffi(%x)",
         "stablehlo.custom_call @mhlo.topk(%x)",
         'stablehlo.composite "chlo.top_k" %x {decomposition = @main}',

@@ -5,6 +5,7 @@ from graphbuilder_simple.kernels import (  # noqa: F401
     convolution,
     dot,
     elementwise,
+    factorizations,
     indexing,
     layout,
     linalg,

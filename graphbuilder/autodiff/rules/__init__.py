@@ -3,6 +3,24 @@
 A composite that has no rule is differentiated through its decomposition.
 """
 
-from graphbuilder.autodiff.rules import control, elementwise, indexing, layout, linalg, reduction
+from graphbuilder.autodiff.rules import (
+    control,
+    elementwise,
+    factorizations,
+    forward_control,
+    indexing,
+    layout,
+    linalg,
+    reduction,
+)
 
-__all__ = ["control", "elementwise", "indexing", "layout", "linalg", "reduction"]
+__all__ = [
+    "control",
+    "elementwise",
+    "factorizations",
+    "forward_control",
+    "indexing",
+    "layout",
+    "linalg",
+    "reduction",
+]

@@ -10,7 +10,7 @@ from functools import partial
 from itertools import compress
 from typing import Any
 
-from graphbuilder.autodiff.reverse import active_values, linearize, or_zeros
+from graphbuilder.autodiff.reverse import active_values, linearize, only, or_zeros, settled_state
 from graphbuilder.autodiff.table import Cotangents, Pullback, joint_rule
 from graphbuilder.core.errors import UnsupportedError
 from graphbuilder.core.ir import Graph
@@ -29,11 +29,7 @@ def _pull(
 ) -> list[Any]:
     """The cotangents of a region's active parameters, with None for the others."""
     _, pullback = linearize(arguments[0].builder, graph, arguments, active)
-    return _only(or_zeros(pullback(cotangents), arguments), active)
-
-
-def _only(values: Sequence[Any], active: Sequence[bool]) -> list[Any]:
-    return [value if flag else None for value, flag in zip(values, active, strict=True)]
+    return only(or_zeros(pullback(cotangents), arguments), active)
 
 
 @joint_rule("cond")
@@ -58,16 +54,7 @@ def _scan(
     reverse: bool,
 ) -> Linearized:
     builder, (state, xs, outer) = operands[0].builder, scan_groups(operands, carried, scanned)
-    active = list(active)
-    for _ in range(carried):  # a state that starts constant may come to vary
-        varying = active_values(body, active)
-        grown = [
-            flag or value in varying
-            for flag, value in zip(active[:carried], body.outputs, strict=False)
-        ]
-        if grown == active[:carried]:
-            break
-        active[:carried] = grown
+    active = settled_state(body, active, carried, active_values)
 
     def forward(state: list[Node], rows: list[Node]) -> Any:
         results = inline(builder, body, state + rows + outer)
@@ -81,8 +68,8 @@ def _scan(
         return (by_state, sums), by_rows
 
     def pullback(cotangents: Cotangents) -> Cotangents:
-        by_last = _only(or_zeros(cotangents[:carried], last), active[:carried])
-        start = by_last, _only([zeros_like(x) for x in outer], active[carried + scanned :])
+        by_last = only(or_zeros(cotangents[:carried], last), active[:carried])
+        start = by_last, only([zeros_like(x) for x in outer], active[carried + scanned :])
         saved = states, xs, list(cotangents[carried:])
         (by_state, by_outer), by_xs = scan(
             backward, start, saved, length=length, reverse=not reverse

@@ -11,9 +11,8 @@ from graphbuilder.core.node import Node
 from graphbuilder.core.shape import Dims, inverse, other_axes, shape_of
 from graphbuilder.ops import fourier
 from graphbuilder.ops.arranging import diagonal_offsets, tril
-from graphbuilder.ops.convolution import convolution
+from graphbuilder.ops.convolution import convolution, patches
 from graphbuilder.ops.dot import dot_general
-from graphbuilder.ops.gather import take
 from graphbuilder.ops.layout import flip, moveaxis
 from graphbuilder.ops.logic import where
 from graphbuilder.ops.slicing import dilated, pad
@@ -104,14 +103,11 @@ def _by_patches(
 ) -> Node:
     """The cotangent of a kernel, as one product with all the windows of the padded image."""
     *window, inputs, outputs = w.shape
-    for i in reversed(range(len(window))):  # each axis becomes two: the windows, and their elements
-        grid = shape_of(int64, (ct.shape[i + 1], window[i]))
-        places = w.builder.iota(grid, 0) * strides[i] + w.builder.iota(grid, 1) * gaps[i]
-        image = take(image, places, i + 1)
-    patches = image.reshape(*image.shape[:-1], groups, inputs)
+    parts = patches(image, ct.shape[1:-1], tuple(window), strides, gaps)
+    parts = parts.reshape(*parts.shape[:-1], groups, inputs)
     ct = ct.reshape(*ct.shape[:-1], groups, outputs // groups)
     summed = (0, *range(1, 2 * len(window), 2)), range(len(window) + 1)
-    product = dot_general(patches, ct, (summed, (-2, -2)), precision=precision)
+    product = dot_general(parts, ct, (summed, (-2, -2)), precision=precision)
     return moveaxis(product, 0, -2).reshape(w.shape)
 
 

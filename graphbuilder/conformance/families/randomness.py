@@ -57,7 +57,50 @@ def _like(function: Function) -> Function:
     return lambda key, like: function(key, tuple(like.shape), like.dtype)
 
 
+def _integers(key: Array, dims: tuple[int, ...], span: int) -> Any:
+    """64 random bits, modulo a span of up to 2**16."""
+    upper, lower = (_bits(each, dims, 32).astype(np.uint64) for each in _keys(key, 2))
+    return ((upper * _WORD + lower) % span).astype(np.int32)
+
+
+def _order(key: Array, count: int) -> Array:
+    return np.argsort(_bits(_keys(key, 2)[1], (count,), 32), kind="stable")
+
+
+def _gumbel_choices(key: Array, logits: Array) -> Any:
+    return np.argmax(logits - np.log(-np.log(_uniform(key, logits.shape, gb.float32))), -1)
+
+
+def _sampling() -> Cases:
+    random = gb.random
+    table: dict[str, tuple[str, Function, Function]] = {
+        "randint": (
+            "ab",
+            lambda key, x: random.randint(key, x.shape, -3, 1000),
+            lambda key, x: _integers(key, x.shape, 1003) - 3,
+        ),
+        "bernoulli": (
+            "ab",
+            random.bernoulli,
+            lambda key, p: _uniform(key, p.shape, gb.float32) < p,
+        ),
+        "categorical": ("a5", random.categorical, _gumbel_choices),
+        "permutation": ("da", random.permutation, lambda key, x: x[_order(key, len(x))]),
+        "choice": (
+            "5a",
+            lambda key, x: random.choice(key, x, 3),
+            lambda key, x: x[_integers(key, (3,), len(x))],
+        ),
+    }
+    for name, (operand, function, reference) in table.items():
+        draws = typed(gb.uint32), anything
+        yield from sweep(
+            f"random.{name}", {gb.float32}, f"2,{operand}", function, reference, *draws, grow=""
+        )
+
+
 def cases() -> Cases:
+    yield from _sampling()
     draws = typed(gb.uint32), anything
     run = partial(sweep, grow="b", raw=True)
 

@@ -23,7 +23,7 @@ from graphbuilder.onnx.converters.convolution import ConvAttributes, conv
 from graphbuilder.onnx.converters.windows import AUTO_PADS
 from graphbuilder.onnx.table import converter
 from graphbuilder.onnx.tensors import dtype_of
-from graphbuilder.passes.composites import quotient
+from graphbuilder.ops.arithmetic import quotient
 
 #: Up to this magnitude, float32 holds every integer.
 _EXACT = 2**24

@@ -20,7 +20,7 @@ from graphbuilder.core.shape import as_axes, replaced
 from graphbuilder.onnx.context import Context
 from graphbuilder.onnx.converters.interpolation import ROUNDINGS, Filter, along, blended, picked
 from graphbuilder.onnx.table import converter
-from graphbuilder.passes.composites import quotient
+from graphbuilder.ops.arithmetic import quotient
 
 
 @dataclass(frozen=True)

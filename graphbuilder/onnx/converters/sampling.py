@@ -18,7 +18,7 @@ from graphbuilder.onnx.converters.interpolation import cubic_far, cubic_near
 from graphbuilder.onnx.converters.windows import Window
 from graphbuilder.onnx.precision import in_float32
 from graphbuilder.onnx.table import converter
-from graphbuilder.passes.composites import quotient
+from graphbuilder.ops.arithmetic import quotient
 
 #: Along one axis, the elements that make up a sample: whole places, as floats, and their weights.
 Taps = list[tuple[Node, Node]]

@@ -8,6 +8,7 @@ from graphbuilder.core.dim import same
 from graphbuilder.core.ir import Op
 from graphbuilder.core.node import Node
 from graphbuilder.core.shape import Dims, replaced
+from graphbuilder.linalg.composites import FACTORIZATIONS
 from graphbuilder.nn.quantized import depth_of
 from graphbuilder.ops.slicing import dilated, pad
 from graphbuilder.passes.composites import attend_p
@@ -109,13 +110,14 @@ EXACT["fft"] = (
     "every element depends on the length",
     lambda op: (op.operands[0].shape[-1], op.attrs["n"]),
 )
-pads("fft", "cholesky")(unchanged)
-EXACT["cholesky"] = EXACT["triangular_solve"] = (
-    "a solver may spread a NaN over its whole matrix",
-    lambda op: (*op.operands[0].shape[-2:], op.shape[-2]),
-)
+pads("fft", "cholesky", *FACTORIZATIONS)(unchanged)
+for _name in ("cholesky", "triangular_solve", "solve", *FACTORIZATIONS):
+    EXACT[_name] = (
+        "a solver may spread a NaN over its whole matrix",
+        lambda op: (*op.operands[0].shape[-2:], op.operands[-1].shape[-2]),
+    )
 
 
-@pads("triangular_solve")
-def _triangular_solve(padder: Padder, op: Op, a: Padded, b: Padded) -> Node:
+@pads("triangular_solve", "solve")
+def _solve(padder: Padder, op: Op, a: Padded, b: Padded) -> Node:
     return op.primitive(padder.resized(a.node, b.node.shape[:-2] + a.node.shape[-2:]), b.node)

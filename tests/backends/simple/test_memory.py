@@ -80,6 +80,12 @@ def custom_scatter(x):
     return gb.scatter(x, rows, x, lambda a, b: a * 2 + b, scatter_dims_to_operand_dims=0, **numbers)
 
 
+FACTORIZATIONS = {
+    **{PRIMITIVES[name]: {} for name in ("lu", "slogdet", "householder")},
+    PRIMITIVES["qr"]: {"complete": False},
+    PRIMITIVES["eigh"]: {"vectors": True},
+    PRIMITIVES["svd"]: {"vectors": True, "complete": False},
+}
 PROGRAMS = {
     "reshape": lambda x: x.ravel().max(),
     "views": lambda x: gb.dynamic_slice(x, (x[0, 0].astype(gb.int64), 0), (900, 900)).T,
@@ -141,6 +147,11 @@ PROGRAMS = {
     "cholesky": lambda x: gb.linalg.cholesky(x.reshape(16, 256, 256)),
     "triangular_solve": lambda x: gb.linalg.triangular_solve(x[:2, :2], x.reshape(2, -1)),
     "large triangle": lambda x: gb.linalg.triangular_solve(x, x[:, :2]),
+    "solve": lambda x: PRIMITIVES["solve"](*x.reshape(2, -1, 32, 32)),
+    **{
+        op.name: lambda x, op=op, attrs=attrs: op.many(x.reshape(-1, 16, 16), **attrs)
+        for op, attrs in FACTORIZATIONS.items()
+    },
     "loop": doubling,
     "branch": lambda x: gb.cond(x[0, 0] >= 0, lambda: x.ravel().cumsum(), lambda: x.ravel()),
 }

@@ -6,7 +6,8 @@ from collections.abc import Callable
 
 import graphbuilder as gb
 from graphbuilder.core.node import Node
-from graphbuilder.linalg import factorizations, spectral
+from graphbuilder.linalg import factorizations
+from graphbuilder.linalg.composites import householder_p, lu_p, qr_p
 from graphbuilder.linalg.matrices import adjoint, diagonal, positions, tridiagonal
 from graphbuilder.stablehlo.importer.site import Site, SiteRule, Table
 
@@ -50,13 +51,13 @@ def _triangular_solve(site: Site, a: Node, b: Node) -> Node:
 
 @_routine("getrf")
 def _lu(site: Site, a: Node) -> list[Node]:
-    factors, pivots = factorizations.lu_factor(a)
+    factors, pivots, _ = lu_p.many(a)
     return [factors, pivots + 1, _info(diagonal(factors) == 0)]
 
 
 @_routine("geqrf")
-def _qr(site: Site, a: Node) -> tuple[Node, Node]:
-    return factorizations.householder(a)
+def _qr(site: Site, a: Node) -> list[Node]:
+    return householder_p.many(a)
 
 
 @_routine("orgqr", "ungqr")
@@ -66,23 +67,23 @@ def _householder_product(site: Site, reflectors: Node, scales: Node) -> Node:
 
 @_routine("gtsv")
 def _tridiagonal_solve(site: Site, below: Node, middle: Node, above: Node, b: Node) -> list[Node]:
-    q, r = factorizations.qr(tridiagonal(below, middle, above))
+    q, r = qr_p.many(tridiagonal(below, middle, above), complete=False)
     x = gb.triangular_solve(r, adjoint(q) @ b, lower=False)
     return [below, middle, above, x, _info(diagonal(r) == 0)]
 
 
 @_routine("syevd", "heevd")
 def _eigh(site: Site, a: Node) -> list[Node]:
-    values, vectors = spectral.eigh(a, upper=_option(site, "uplo") != "L")
+    values, vectors = gb.linalg.eigh(a, _option(site, "uplo"))
     return [vectors, values, _info(gb.isnan(values))]
 
 
 @_routine("gesdd", "gesvd")
 def _svd(site: Site, a: Node) -> list[Node]:
-    """With mode N the vectors are never read, and so the work for them is pruned."""
-    is_full = site.shapes[2].dims[-1] != site.shapes[3].dims[-2]
-    u, values, vh = spectral.svd(a, full_matrices=is_full)
-    if _option(site, "mode") == "N":
-        zero = site.builder.constant(0, a.dtype)
-        u, vh = (gb.broadcast_to(zero, shape.dims) for shape in site.shapes[2:4])
+    if _option(site, "mode") == "N":  # the vectors are never read
+        values = gb.linalg.svdvals(a)
+        u, vh = (gb.zeros_like(a, shape=shape.dims) for shape in site.shapes[2:4])
+    else:
+        is_full = site.shapes[2].dims[-1] != site.shapes[3].dims[-2]
+        u, values, vh = gb.linalg.svd(a, is_full)
     return [a, values, u, vh, _info(gb.isnan(values))]

@@ -1,0 +1,147 @@
+"""`zeros` and its kin, which have no builder, and no dtype unless they are given one."""
+
+import pickle
+import threading
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import graphbuilder as gb
+from helpers import assert_close, assert_same, build, node, normal, run
+
+X = normal(4, 4)
+
+
+def mixed(m, x):
+    return x @ (m.eye(4) + m.outer(m.linspace(0, 1, 4), m.ones(4)))
+
+
+def test_they_join_a_builder_or_a_jitted_function(backend):
+    for actual in (
+        run(backend, lambda x: mixed(gb, x), X),
+        gb.jit(lambda x: mixed(gb, x), backend)(X),
+    ):
+        assert actual.dtype == gb.float32
+        assert_close(actual, mixed(np, X))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda x: gb.ones(3).mean(),
+        lambda x: gb.sin(gb.arange(4) / 4)[::-1],
+        lambda x: gb.split(gb.zeros(8), 2)[1],
+        lambda x: gb.linalg.eigh(gb.eye(4)).eigenvalues,
+        lambda x: gb.eye(4)[x.argmax(0)],
+        lambda x: gb.where(x > 0, gb.ones(4), 0.5),
+        lambda x: gb.asarray([[1, 2, 3, x[0, 0]]]),
+        lambda x: gb.vmap(lambda i: i / 2)(gb.arange(4)),
+        lambda x: gb.grad(lambda w: (x @ w).sum())(gb.zeros(4)),
+        lambda x: gb.scan(lambda s, i: (s + x[0] * i, None), gb.zeros(4), gb.arange(3))[0],
+        lambda x: gb.scan(
+            lambda s, y: ([s[0] + s[1], s[1] + y, 2 * s[2]], s[2] * y), [gb.ones(4)] * 3, x
+        )[0][0],
+        lambda x: gb.while_loop(lambda s: (s * x).sum() < 9, lambda s: 2 * s, gb.ones(4)),
+        lambda x: gb.zeros(4).at[1].set(x[0, 0]),
+        lambda x: gb.fft.fftfreq(4),
+    ],
+)
+def test_what_is_made_of_them_takes_the_dtype_that_it_meets(make):
+    x = node(4, 4, dtype=gb.float16)
+    assert (x + make(x)).dtype == gb.float16
+
+
+@pytest.mark.parametrize(
+    ("dtype", "make"),
+    [
+        (gb.float32, lambda: gb.zeros(4, gb.float64)),
+        (gb.float32, lambda: gb.ones(4).astype(float)[::-1]),
+        (gb.float32, lambda: gb.ones(4) * np.ones(4)),
+        (gb.float32, lambda: gb.asarray(np.ones(4))),
+        (gb.float32, lambda: gb.full(4, 1j)),
+        (gb.int32, lambda: gb.eye(4).mean()),
+        (gb.int32, lambda: gb.pad(gb.ones(2), 1, 0.5)),
+        (gb.int32, lambda: gb.linspace(0, 1, 4)),
+        (gb.int8, lambda: gb.arange(300)[:, None]),
+        (gb.uint8, lambda: gb.arange(4) - 1),
+        (gb.float16, lambda: 1e6 * gb.ones(4)),
+    ],
+)
+def test_what_has_a_dtype_or_does_not_fit_is_refused(dtype, make):
+    with pytest.raises(gb.DTypeError):
+        node(4, dtype=dtype) + make()
+
+
+def test_whole_numbers_meet_integers(backend):
+    x = np.arange(4, dtype=np.int8)
+    actual = run(backend, lambda x: x @ (2 * gb.eye(4) + gb.ones((4, 4))) - gb.arange(4), x)
+    assert_same(actual, x + 6)
+
+
+def test_large_ones_take_no_memory_while_building():
+    tracemalloc.start()
+    x = node(10**5, 10**5)
+    x.builder.build(x + gb.zeros(x.shape) + gb.eye(10**5) * gb.arange(10**5))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10**5
+
+
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [
+        (lambda x: gb.vmap(lambda i: x[i, i])(gb.arange(4)), X.diagonal()),
+        (lambda x: gb.cond(gb.asarray(True), lambda: x, lambda: -x), X),
+        (lambda x: gb.switch(gb.asarray(1), [lambda: gb.zeros((4, 4)), lambda: x]), X),
+        (lambda x: gb.scan(lambda s, i: (s + x[i], None), gb.zeros(4), gb.arange(4))[0], X.sum(0)),
+        (lambda x: gb.jacobian(lambda v: x @ v)(gb.ones(4)).astype(x.dtype), X),
+        (lambda x: gb.jacfwd(lambda v: x @ v)(gb.ones(4)).astype(x.dtype), X),
+        (
+            lambda x: (
+                x[0] + gb.while_loop(lambda v: v.sum() < 9, lambda v: 2 * v, gb.ones(4, x.dtype))
+            ),
+            X[0] + 4,
+        ),
+    ],
+)
+def test_a_function_that_is_given_only_those_finds_its_builder(function, expected):
+    assert_close(run(gb.get_backend("simple"), function, X), expected)
+
+
+def test_one_serves_many_graphs_and_threads():
+    table, results = gb.arange(4.0), []
+
+    def use(i):
+        for _ in range(20):
+            results.append(
+                run(gb.get_backend("simple"), lambda x: x + table.at[[0]].add(i), X[0])
+                - X[0]
+                - [i, 0, 0, 0]
+            )
+
+    threads = [threading.Thread(target=use, args=(i,)) for i in range(4)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert_close(results, [[0, 1, 2, 3]] * 80)
+
+
+def test_a_long_chain_is_no_deep_recursion(tmp_path):
+    total = gb.zeros(4)
+    for _ in range(3000):
+        total = gb.ones(4) + total
+    computation = pickle.loads(pickle.dumps(build(lambda x: x + total, X[0])))
+    assert_close(gb.get_backend("simple").compile(computation)(X[0]), X[0] + 3000)
+
+
+def test_outside_a_graph_a_jitted_function_takes_their_values(backend):
+    step = gb.jit(lambda w, x: w + x, backend)
+    assert_same(step(gb.zeros(4), X[0]), X[0])
+    assert_same(gb.jit(lambda x: step(gb.zeros(4), gb.ones(4)) + x, backend)(X[0]), X[0] + 1)
+
+
+def test_ops_keep_the_line_that_made_them():
+    eye, line = gb.eye(4), test_ops_keep_the_line_that_made_them.__code__.co_firstlineno + 1
+    assert build(lambda x: x + eye, X).graph.ops[0].location.line == line

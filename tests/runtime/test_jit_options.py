@@ -1,0 +1,139 @@
+"""Static and donated arguments, dataclasses, and `gb.tree`."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+import graphbuilder as gb
+from helpers import assert_same
+
+X = np.float32([1, 2, 3])
+
+
+class Pair(NamedTuple):
+    first: object
+    second: object
+
+
+@dataclass(frozen=True, slots=True)
+class Layer:
+    weight: object
+    kind: str = field(default="linear", metadata={"static": True})
+
+    def __post_init__(self):
+        assert isinstance(self.weight, np.ndarray | int)
+
+
+@pytest.mark.parametrize(
+    "how", [{"static_argnums": 1}, {"static_argnums": [-1]}, {"static_argnames": "n"}]
+)
+def test_a_static_argument_is_traced_once_for_each_value(how):
+    seen = []
+
+    @gb.jit(backend="simple", **how)
+    def head(x, n=3):
+        seen.append(n)
+        return x[: int(n)]
+
+    sizes = [
+        len(y) for y in (head(X), head(X, 1), head(X, n=2), head(X, 1), head(X, True), head(X, "2"))
+    ]
+    assert sizes == [3, 1, 2, 1, 1, 2] and list(map(repr, seen)) == ["3", "1", "2", "True", "'2'"]
+    assert_same(gb.jit(lambda x: head(x, 2), "simple")(X), X[:2])
+    with pytest.raises(gb.ArgumentError, match="hashable"):
+        head(X, [1])
+
+
+@pytest.mark.parametrize(
+    "how",
+    [
+        {"static_argnums": 2},
+        {"donate_argnames": "z"},
+        {"static_argnums": 0, "donate_argnames": "x"},
+    ],
+)
+def test_a_wrong_choice_is_refused_at_once(how):
+    with pytest.raises(gb.ArgumentError, match="argument"):
+        gb.jit(lambda x, y: x, **how)
+
+
+@pytest.mark.parametrize("dims", [None, {"state": {0: "n"}}])
+def test_donation_consumes_just_those_buffers(backend, dims):
+    step = gb.jit(
+        lambda n, state, x: gb.tree.map(lambda y: y + x.sum() * n, state),
+        backend,
+        dims=dims,
+        static_argnums=0,
+        donate_argnames="state",
+    )
+    state, x = gb.tree.map(backend.buffer_from_host, (Pair(X, Layer(X)), X))
+    new = step(2, state, x=x)
+    assert_same(new.second.weight, X + 12)
+    assert x.tolist() == [1, 2, 3]
+    for old in gb.tree.leaves(state):
+        with pytest.raises(gb.InvalidBufferError, match="donated"):
+            old.to_numpy()
+
+
+def test_a_static_field_chooses_the_trace_and_comes_back(backend):
+    def loss(layer):
+        return (layer.weight**2 if layer.kind == "square" else layer.weight).sum()
+
+    slopes = gb.jit(gb.grad(loss), backend)
+    assert slopes(Layer(X)).weight.tolist() == [1, 1, 1]
+    result = slopes(Layer(X, "square"))
+    assert (result.weight.tolist(), result.kind) == ([2, 4, 6], "square")
+
+
+def test_a_dataclass_that_is_an_array_stays_one():
+    @dataclass
+    class Wrapped:
+        label: str
+
+        def __array__(self, dtype=None, copy=None):
+            return X
+
+    assert_same(gb.jit(gb.negative, "simple")(Wrapped("x")), -X)
+
+
+def test_it_hands_over_its_computation(tmp_path):
+    f = gb.jit(lambda pair, by: pair.first * pair.second * by, dims={"pair": {0: "n"}})
+    f.computation(Pair(X, gb.Shape(gb.float32, (3,))), 2.0).save(tmp_path / "f.gb")
+    assert not f.executables()
+    assert_same(
+        gb.get_backend("simple").compile(gb.load(tmp_path / "f.gb"))(X[:2], X[:2], 3),
+        3 * X[:2] ** 2,
+    )
+
+
+def test_trees():
+    tree = {"b": [1, None, Pair(2, ())], "a": Layer(3, "odd")}
+    leaves, structure = gb.tree.flatten(tree)
+    assert leaves == gb.tree.leaves(tree) == [3, 1, 2] and structure.num_leaves == 3
+    assert gb.tree.unflatten(structure, leaves) == tree
+    assert {structure} == {gb.tree.flatten(gb.tree.map(str, tree))[1]}
+    assert gb.tree.map(lambda x, y: (x, y), [1, {"k": 2}], ([7], {"k": 8})) == [
+        (1, [7]),
+        {"k": (2, 8)},
+    ]
+    assert gb.tree.map(len, [(1, 2), ()], is_leaf=lambda x: isinstance(x, tuple)) == [2, 0]
+    with pytest.raises(gb.ShapeError, match="does not fit"):
+        gb.tree.map(max, {"a": 1}, {"b": 1})
+    with pytest.raises(gb.ArgumentError, match="3 leaves, not 2"):
+        gb.tree.unflatten(structure, [1, 2])
+
+
+def test_a_buffer_reads_as_an_array_does(backend):
+    matrix, scalar = map(
+        backend.buffer_from_host, (np.float32([[1.5], [2]]), np.asarray(0.5, gb.bfloat16))
+    )
+    assert (matrix.tolist(), len(matrix), matrix.ndim, matrix.size) == ([[1.5], [2]], 2, 2, 2)
+    assert (scalar.item(), f"{scalar:.2f} {scalar}") == (0.5, "0.50 0.5")
+    assert str(matrix) == f"{matrix}" == "[[1.5]\n [2. ]]"
+    for call in matrix.item, lambda: len(scalar), lambda: f"{matrix:.2f}":
+        with pytest.raises(gb.GraphBuilderError):
+            call()
+    matrix.delete()
+    assert "deleted" in str(matrix)
