@@ -19,8 +19,8 @@ from results import Comparison, Result
 from settings import ROOT, SMOLLM2, Settings
 
 PAGE = ROOT / "docs" / "performance.md"
-#: These have a table of their own, and can be published without the rest.
-LANGUAGE_GROUPS, LANGUAGE_PAGE = {"gguf", "chat"}, PAGE.with_name("gguf.md")
+#: These have their table on another page, which can be published without the rest.
+OWN_PAGES = {"gguf": "gguf.md", "chat": "gguf.md", "numerics": "numpy.md"}
 
 
 def positive(text: str) -> int:
@@ -47,9 +47,10 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.groups if name not in GROUPS]:
         parser.error(f"unknown group {unknown[0]!r}; the groups are {', '.join(GROUPS)}")
-    whole_tables = set(arguments.groups) in (set(), LANGUAGE_GROUPS)
+    pages = set(map(OWN_PAGES.get, arguments.groups))
+    whole_tables = set(arguments.groups) == {x for x, page in OWN_PAGES.items() if page in pages}
     if arguments.write and not (whole_tables and arguments.model == SMOLLM2):
-        parser.error("--write takes no --model, and either no group or both gguf and chat")
+        parser.error("--write takes no --model, and no groups but numerics, or gguf with chat")
     if sys.platform != "linux":
         parser.error("the suite needs Linux, where it can hold processes to the same cores")
     return arguments
@@ -62,18 +63,19 @@ def main() -> None:
     settings = Settings(arguments.runs, arguments.model, arguments.exports)
 
     results: list[Result] = []
-    language: list[Result] = []
+    others: dict[str, list[Result]] = {}
     try:
         for name in arguments.groups or GROUPS:
             start = time.perf_counter()
-            (language if name in LANGUAGE_GROUPS else results).extend(GROUPS[name](settings))
+            table = others.setdefault(OWN_PAGES[name], []) if name in OWN_PAGES else results
+            table.extend(GROUPS[name](settings))
             print(f"{name} took {time.perf_counter() - start:.0f} s", file=sys.stderr)
     finally:  # a group that fails leaves the earlier ones' results worth reading
         text, models = report.render(results, settings.runs), report.render_models(results)
-        files = report.render(language, settings.runs)
-        print(*filter(None, [models, results and text, language and files]), sep="\n\n")
-    if arguments.write:
-        report.publish(files, LANGUAGE_PAGE)
+        tables = {page: report.render(each, settings.runs) for page, each in others.items()}
+        print(*filter(None, [models, results and text, *tables.values()]), sep="\n\n")
+    for page, table in tables.items() if arguments.write else ():
+        report.publish(table, PAGE.with_name(page))
     if arguments.write and results:
         plot.draw([r for r in results if isinstance(r, Comparison)], PAGE.with_suffix(".png"))
         report.publish(text, PAGE)

@@ -1,12 +1,10 @@
 """Tensor computations as explicit graphs, run on XLA or on pure numpy."""
 
+from importlib import import_module as _import_module
 from math import e, inf, nan, pi
+from typing import TYPE_CHECKING
 
-from graphbuilder import fft, linalg, nn, random, tree
-from graphbuilder.autodiff.api import grad, value_and_grad
-from graphbuilder.autodiff.jacobians import hessian, jacfwd, jacrev
-from graphbuilder.autodiff.products import jvp, vjp
-from graphbuilder.autodiff.vmap import vmap
+from graphbuilder import linalg, nn
 from graphbuilder.core.builder import Builder
 from graphbuilder.core.computation import Computation
 from graphbuilder.core.dim import Dim
@@ -181,56 +179,6 @@ from graphbuilder.ops.routines.creation import (
     tri,
     zeros,
 )
-from graphbuilder.ops.routines.joining import (
-    append,
-    array_split,
-    atleast_1d,
-    atleast_2d,
-    atleast_3d,
-    broadcast_arrays,
-    broadcast_shapes,
-    column_stack,
-    dsplit,
-    dstack,
-    fliplr,
-    flipud,
-    hsplit,
-    hstack,
-    meshgrid,
-    rot90,
-    unstack,
-    vsplit,
-    vstack,
-)
-from graphbuilder.ops.routines.mathematics import (
-    allclose,
-    array_equal,
-    deg2rad,
-    exp2,
-    fmax,
-    fmin,
-    hypot,
-    isclose,
-    logaddexp,
-    positive,
-    rad2deg,
-    select,
-    sinc,
-)
-from graphbuilder.ops.routines.nans import (
-    nan_to_num,
-    nanargmax,
-    nanargmin,
-    nancumprod,
-    nancumsum,
-    nanmax,
-    nanmean,
-    nanmin,
-    nanprod,
-    nanstd,
-    nansum,
-    nanvar,
-)
 from graphbuilder.ops.routines.products import (
     cross,
     diag,
@@ -245,31 +193,6 @@ from graphbuilder.ops.routines.products import (
     vdot,
     vecdot,
 )
-from graphbuilder.ops.routines.promotion import can_cast, finfo, iinfo, isdtype, result_type
-from graphbuilder.ops.routines.quantiles import (
-    median,
-    nanmedian,
-    nanpercentile,
-    nanquantile,
-    percentile,
-    quantile,
-)
-from graphbuilder.ops.routines.searching import (
-    argwhere,
-    count_nonzero,
-    digitize,
-    flatnonzero,
-    isin,
-    nonzero,
-    searchsorted,
-    unique,
-    unique_all,
-    unique_counts,
-    unique_inverse,
-    unique_values,
-)
-from graphbuilder.ops.routines.signals import convolve, correlate, diff, interp, polyval, trapezoid
-from graphbuilder.ops.routines.statistics import average, bincount, corrcoef, cov, histogram, ptp
 from graphbuilder.ops.scatter import scatter
 from graphbuilder.ops.slicing import dynamic_slice, dynamic_update_slice, pad, slice
 from graphbuilder.ops.sorting import argsort, sort, sort_by, top_k
@@ -311,9 +234,124 @@ from graphbuilder.runtime.cost import Cost
 from graphbuilder.runtime.device import Device
 from graphbuilder.runtime.executable import Executable
 from graphbuilder.runtime.installed import available_backends
-from graphbuilder.runtime.jit import jit
 from graphbuilder.runtime.profile import Profile
 from graphbuilder.runtime.registry import get_backend
+
+if TYPE_CHECKING:
+    from graphbuilder import fft, random, tree
+    from graphbuilder.autodiff.api import grad, value_and_grad
+    from graphbuilder.autodiff.jacobians import hessian, jacfwd, jacobian, jacrev
+    from graphbuilder.autodiff.products import jvp, vjp
+    from graphbuilder.autodiff.vmap import vmap
+    from graphbuilder.ops.routines.joining import (
+        append,
+        array_split,
+        atleast_1d,
+        atleast_2d,
+        atleast_3d,
+        broadcast_arrays,
+        broadcast_shapes,
+        column_stack,
+        dsplit,
+        dstack,
+        fliplr,
+        flipud,
+        hsplit,
+        hstack,
+        meshgrid,
+        rot90,
+        unstack,
+        vsplit,
+        vstack,
+    )
+    from graphbuilder.ops.routines.mathematics import (
+        allclose,
+        array_equal,
+        deg2rad,
+        exp2,
+        fmax,
+        fmin,
+        hypot,
+        isclose,
+        logaddexp,
+        positive,
+        rad2deg,
+        select,
+        sinc,
+    )
+    from graphbuilder.ops.routines.nans import (
+        nan_to_num,
+        nanargmax,
+        nanargmin,
+        nancumprod,
+        nancumsum,
+        nanmax,
+        nanmean,
+        nanmin,
+        nanprod,
+        nanstd,
+        nansum,
+        nanvar,
+    )
+    from graphbuilder.ops.routines.promotion import can_cast, finfo, iinfo, isdtype, result_type
+    from graphbuilder.ops.routines.quantiles import (
+        median,
+        nanmedian,
+        nanpercentile,
+        nanquantile,
+        percentile,
+        quantile,
+    )
+    from graphbuilder.ops.routines.searching import (
+        argwhere,
+        count_nonzero,
+        digitize,
+        flatnonzero,
+        isin,
+        nonzero,
+        searchsorted,
+        unique,
+        unique_all,
+        unique_counts,
+        unique_inverse,
+        unique_values,
+    )
+    from graphbuilder.ops.routines.signals import (
+        convolve,
+        correlate,
+        diff,
+        interp,
+        polyval,
+        trapezoid,
+    )
+    from graphbuilder.ops.routines.statistics import (
+        average,
+        bincount,
+        corrcoef,
+        cov,
+        histogram,
+        ptp,
+    )
+    from graphbuilder.runtime.jit import jit
+else:
+
+    def __getattr__(name: str) -> object:
+        """Imports those when one is first used, as they would make every start a third slower."""
+        if name in ("fft", "random", "tree"):
+            return _import_module(f"graphbuilder.{name}")
+        for file in _LATER.split() if name in __all__ else ():
+            module = _import_module(f"graphbuilder.{file}")
+            if getattr(value := vars(module).get(name), "__module__", None) == module.__name__:
+                return globals().setdefault(name, value)
+        raise AttributeError(f"module 'graphbuilder' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
+
+_LATER = """runtime.jit autodiff.api autodiff.jacobians autodiff.products autodiff.vmap
+    ops.routines.joining ops.routines.mathematics ops.routines.nans ops.routines.promotion
+    ops.routines.quantiles ops.routines.searching ops.routines.signals ops.routines.statistics"""
 
 __version__ = "0.2.0"
 
@@ -335,7 +373,6 @@ bitwise_right_shift = right_shift
 concat = concatenate
 conjugate = conj
 invert = bitwise_not
-jacobian = jacrev
 mod = remainder
 permute_dims = transpose
 pow = power

@@ -6,6 +6,7 @@ Its functions are graphbuilder's, except that they promote dtypes as the standar
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
@@ -13,6 +14,7 @@ from typing import Any
 import graphbuilder as gb
 from graphbuilder.core import dtypes
 from graphbuilder.core.dtypes import DType
+from graphbuilder.core.free import assignable
 from graphbuilder.core.node import API_VERSIONS
 from graphbuilder.core.shape import MAX_RANK
 
@@ -35,6 +37,17 @@ _OF_FLOATS = """acos acosh asin asinh atan atanh cos cosh exp expm1 log log1p lo
     reciprocal sin sinh sqrt std tan tanh var"""
 _PAIRS_OF_FLOATS = "atan2 copysign divide hypot logaddexp nextafter"
 _TOTALS = "cumulative_prod cumulative_sum prod sum"
+_SPECIAL: dict[str, Callable[[gb.Node], gb.Node]] = {
+    "entr": lambda x: gb.where(x < 0, -math.inf, -x * gb.log(gb.where(x == 0, 1, x))),
+    "erf": gb.erf,
+    "erfc": gb.erfc,
+    "erfinv": gb.erfinv,
+    "expit": gb.sigmoid,
+    "gammaln": gb.lgamma,
+    "logit": lambda x: gb.log(x / (1 - x)),
+    "ndtr": lambda x: gb.erfc(x * -math.sqrt(0.5)) / 2,
+    "psi": gb.digamma,
+}
 
 
 def _promoted(values: Any, *, to_floats: bool = False) -> list[gb.Node]:
@@ -54,13 +67,16 @@ def _standard(function: Callable[..., Any], promotes: slice | None = None, **how
         given = list(args)
         if promotes is not None:
             given[promotes] = _promoted(given[promotes], **how)
-        return function(*given, **kwargs)
+        result = function(*given, **kwargs)
+        return assignable(result) if isinstance(result, gb.Node) else result
 
     return standard
 
 
 def _joining(function: Callable[..., gb.Node]) -> Callable[..., gb.Node]:
-    return functools.wraps(function)(lambda arrays, **how: function(_promoted(arrays), **how))
+    return functools.wraps(function)(
+        lambda arrays, **how: assignable(function(_promoted(arrays), **how))
+    )
 
 
 def _totalling(function: Callable[..., gb.Node]) -> Callable[..., gb.Node]:
@@ -83,7 +99,7 @@ def _clip(x: gb.Node, /, min: Any = None, max: Any = None) -> gb.Node:
         max = None if type(max) is int and max >= high else max
     for choose, bound in (gb.maximum, min), (gb.minimum, max):
         x = x if bound is None else choose(*_promoted([x, bound])).astype(x.dtype)
-    return x
+    return assignable(x)
 
 
 class _Info:
@@ -123,6 +139,10 @@ _members = {
     **_of(gb, "concat stack", _joining),
     "clip": _clip,
     "where": _standard(gb.where, slice(1, 3)),
+    # No part of the standard, but where scipy looks for its own.
+    "special": SimpleNamespace(
+        **{name: _standard(f, slice(1), to_floats=True) for name, f in _SPECIAL.items()}
+    ),
     "fft": SimpleNamespace(**_of(gb.fft, " ".join(gb.fft.__all__), _standard)),
     "linalg": SimpleNamespace(
         **{name: getattr(gb.linalg, name) for name in gb.linalg.__all__}

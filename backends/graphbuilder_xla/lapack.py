@@ -62,14 +62,15 @@ def _lu(a: Node) -> list[Node]:
     return [packed, swaps - 1, _order(swaps - 1, a.shape[-2])]
 
 
-def _triangular(a: Node, b: Node, triangle: str = "L", diagonal: str = "N") -> Node:
-    return _call("trsm", [a, b], [b.shape], side="L", uplo=triangle, trans_x="N", diag=diagonal)[0]
+def _triangular(a: Node, b: Node, triangle: str = "L") -> Node:
+    return _call("trsm", [a, b], [b.shape], side="L", uplo=triangle, trans_x="N", diag="N")[0]
 
 
 def _solve(a: Node, b: Node) -> list[Node]:
-    packed, _, order = _lu(a)
-    rows = b[order] if b.ndim == 2 else gb.take_along_axis(b, order[..., None], -2)
-    return [_triangular(packed, _triangular(packed, rows, "L", "U"), "U")]
+    """Eliminating in both at once swaps the rows of `b` and substitutes forward."""
+    size = a.shape[-1]
+    both = _lu(gb.concatenate([a.mT, b.mT], -2).mT)[0]
+    return [_triangular(both[..., :size], both[..., size:], "U")]
 
 
 def _cholesky(a: Node) -> list[Node]:

@@ -17,6 +17,7 @@ from groups import (
     lengths,
     llama_cpp,
     memory,
+    numerics,
     onnx_models,
     speech,
     startup,
@@ -39,6 +40,7 @@ GROUPS: dict[str, Callable[[Settings], Iterable[Result]]] = {
     "untuned": untuned.run,
     "building": building.run,
     "calls": calls.run,
+    "numerics": numerics.run,
     "startup": startup.run,
     "memory": memory.run,
 }

@@ -6,7 +6,6 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from graphbuilder.autodiff import rules  # noqa: F401  (fills the tables)
 from graphbuilder.autodiff.traced import Choice, Traced, check_real
 from graphbuilder.core.arguments import as_flag
 from graphbuilder.core.dtypes import FLOAT

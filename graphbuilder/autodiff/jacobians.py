@@ -81,7 +81,7 @@ def _jacobian(
 
     @functools.wraps(fn)
     @finds_builder
-    def jacobian(*args: Any, **kwargs: Any) -> Any:
+    def derivatives(*args: Any, **kwargs: Any) -> Any:
         chosen, function = choice.split(args, kwargs)
         everything, (leaves, structure) = flatten((args, kwargs))[0], flatten(chosen)
         builder = host_of(everything)
@@ -93,7 +93,7 @@ def _jacobian(
         result = unflatten(flatten(value)[1], [unflatten(structure, row) for row in table])
         return (result, aux) if has_aux else result
 
-    return jacobian
+    return derivatives
 
 
 def jacrev(
@@ -104,6 +104,9 @@ def jacrev(
     It is nested as the result, and within that as the argument. It takes a pass for each output.
     """
     return _jacobian("jacrev", _by_rows, fn, argnums, has_aux)
+
+
+jacobian = jacrev
 
 
 def jacfwd(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+from graphbuilder.autodiff import rules  # noqa: F401  (fills the tables)
 from graphbuilder.autodiff.reverse import linearize, or_zeros
 from graphbuilder.autodiff.table import Cotangents
 from graphbuilder.core import dtypes

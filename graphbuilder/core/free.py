@@ -13,7 +13,7 @@ from typing import Any, NoReturn, TypeVar, cast
 from graphbuilder.core.builder import Builder
 from graphbuilder.core.errors import GraphError
 from graphbuilder.core.ir import Location, Op, Value
-from graphbuilder.core.node import Node, scope_of, value_of
+from graphbuilder.core.node import ASSIGNING, Node, scope_of, value_of
 from graphbuilder.core.recording import FREE_SCOPE, TRACING, add_op, at_root, located, tracing
 from graphbuilder.core.whole import Range, range_of
 
@@ -37,8 +37,9 @@ class _Met(GraphError):
 class _FreeBuilder(Builder):
     """It has no state, except while it traces a region. So each region gets one of its own."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_shared: bool = False) -> None:
         self.name, self._root, self._scope = "free", FREE_SCOPE, FREE_SCOPE
+        self._is_shared = is_shared
 
     @property
     def _location(self) -> Location | None:
@@ -46,7 +47,7 @@ class _FreeBuilder(Builder):
 
     @_location.setter
     def _location(self, location: Location | None) -> None:
-        """Threads share `FREE`, so its ops always take the caller's line."""
+        """Threads may share it, so its ops always take the caller's line."""
 
     def parameter(self, name: str, shape: Any) -> NoReturn:
         raise GraphError("a node from gb.zeros or its kin has no graph yet; use a gb.Builder")
@@ -65,7 +66,7 @@ class _FreeBuilder(Builder):
         return op.results
 
     def _for_region(self) -> Builder:
-        return _FreeBuilder() if self is FREE else self
+        return _FreeBuilder() if self._is_shared else self
 
     def _own(self, node: Node) -> Node:
         if is_free(node):
@@ -89,7 +90,17 @@ class _FreeBuilder(Builder):
         return copies[value_of(node)]
 
 
-FREE: Builder = _FreeBuilder()
+FREE: Builder = _FreeBuilder(is_shared=True)
+_FREE_TO_ASSIGN = _FreeBuilder(is_shared=True)
+
+
+def assignable(node: Node) -> Node:
+    """Another node for the same value, which takes `x[i] = y`."""
+    twin = node.copy()
+    if is_free(twin):
+        twin.builder = _FREE_TO_ASSIGN
+    ASSIGNING.add(twin.builder)
+    return twin
 
 
 def is_free(node: Node) -> bool:

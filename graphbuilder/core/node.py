@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator
 from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
+from weakref import WeakSet
 
 from graphbuilder.core.dtypes import DType, DTypeLike
 from graphbuilder.core.errors import ArgumentError, DTypeError, GraphError
@@ -21,6 +23,9 @@ if TYPE_CHECKING:
 
 #: Those of the array API standard whose programs run.
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
+#: The builders whose nodes take `x[i] = y`, which that standard requires. Elsewhere it is refused,
+#: as views of `x` would not change with it.
+ASSIGNING: WeakSet[Builder] = WeakSet()
 
 
 def provide_ops(methods: ModuleType) -> None:
@@ -104,8 +109,8 @@ class Node:
         return ops.ravel(self, order)
 
     def copy(self) -> Node:
-        """The node itself, which nothing can change."""
-        return self
+        """Another node for the same value."""
+        return copy.copy(self)
 
     def to_device(self, device: None, /, *, stream: object = None) -> Node:
         """The node itself, whose `device` is None."""
@@ -452,9 +457,12 @@ class Node:
         """The entries along the first axis."""
         return (self[i] for i in range(len(self)))
 
-    def __setitem__(self, index: object, value: object) -> NoReturn:
-        """Raises, as a node is immutable."""
-        raise GraphError("a node is immutable; use x = x.at[index].set(value)")
+    def __setitem__(self, index: Any, value: Operand) -> None:
+        """Raises, unless a library that follows the array API standard is at work on the graph."""
+        if self.builder not in ASSIGNING:
+            raise GraphError("a node is immutable; use x = x.at[index].set(value)")
+        new = ops.assigned(self, index, value)
+        self.builder, self._scope, self._value = new.builder, new._scope, new._value
 
     def __bool__(self) -> NoReturn:
         """Raises, as a node has no data."""
@@ -476,6 +484,8 @@ class Node:
         """The functions of the array API standard, for libraries that are written against it."""
         if api_version not in (None, *API_VERSIONS):
             raise ArgumentError(f"api_version must be one of {API_VERSIONS}, not {api_version!r}")
+        if self._scope.has_graph:
+            ASSIGNING.add(self.builder)
         return import_module("graphbuilder.array_api")
 
     def __array_function__(self, func: Any, types: object, args: Any, kwargs: Any) -> Any:

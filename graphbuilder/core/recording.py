@@ -40,6 +40,10 @@ class Scope:
         #: For each value of the parent scope that is used here, the parameter that stands for it.
         self.captures: dict[Value, Value] = {}
 
+    @property
+    def has_graph(self) -> bool:
+        return self is not FREE_SCOPE
+
 
 #: That of free nodes. It stays empty.
 FREE_SCOPE = Scope(None)

@@ -1,5 +1,7 @@
 """What `numpy.linalg` has, for stacks of real or complex matrices, with gradients."""
 
+from __future__ import annotations
+
 from graphbuilder.linalg.decompositions import eigh, eigvalsh, lu, qr, svd, svdvals
 from graphbuilder.linalg.least_squares import lstsq, matrix_rank, pinv
 from graphbuilder.linalg.norms import cond, diagonal, matrix_norm, norm, trace, vector_norm

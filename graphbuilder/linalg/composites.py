@@ -1,4 +1,4 @@
-"""The factorisations as ops. They take finite matrices of single or double precision."""
+"""The factorisations as ops. They take single or double precision."""
 
 from __future__ import annotations
 
@@ -38,7 +38,8 @@ def _lu_rule(a: Shape) -> list[Shape]:
     The first result has `U`, and below its diagonal `L`, whose own diagonal is ones. The second is
     int32 `[..., min(m, n)]`: step `k` swapped row `k` with that row, counted from 0. The third is
     int32 `[..., m]`: row `i` of `L @ U` is that row of `a`. This and the other factorisations take
-    `float32`, `float64` or complex numbers.
+    `float32`, `float64` or complex numbers. `eigh` and `svd` are given only finite ones, and the
+    others may give anything for a matrix that is not.
     """
     batch, m, n = _matrices(a)
     return [a, *(shape_of(dtypes.int32, (*batch, size)) for size in (smaller(m, n), m))]

@@ -72,7 +72,7 @@ def _eigh(a: Node, triangle: str, vectors: bool) -> list[Node]:
     offsets = diagonal_offsets(a)
     whole = where(offsets < 0 if triangle in "Ll" else offsets > 0, a, adjoint(a))
     given = Finite(where(offsets == 0, a.real.astype(a.dtype), whole))
-    return list(map(given.result, eigh_p.many(given.matrices, vectors=vectors)))
+    return list(map(given.result, eigh_p.many(given.safe, vectors=vectors)))
 
 
 @op
@@ -94,7 +94,7 @@ def svd(
     """The singular vectors and the falling singular values, or without `compute_uv` those alone."""
     given, vectors = Finite(a), as_flag(compute_uv, "compute_uv")
     complete = as_flag(full_matrices, "full_matrices") and vectors
-    results = svd_p.many(given.matrices, vectors=vectors, complete=complete)
+    results = svd_p.many(given.safe, vectors=vectors, complete=complete)
     values, *sides = map(given.result, results)
     return SVDResult(sides[0], values, sides[1]) if vectors else values
 

@@ -1,10 +1,8 @@
-"""Keeps NaN and infinities from the factorisations, where libraries differ, raise or hang."""
+"""Gives a matrix that is not finite the same results everywhere: all NaN."""
 
 from __future__ import annotations
 
 import math
-
-import numpy as np
 
 from graphbuilder.core import dtypes
 from graphbuilder.core.node import Node
@@ -15,17 +13,19 @@ from graphbuilder.ops.routines.creation import as_inexact
 
 
 class Finite:
-    """`matrices` is a stack that is safe to factorise, and `result` takes each result back."""
+    """`matrices` is a stack to factorise, and `result` takes each result back."""
 
     def __init__(self, a: Node, *, double: bool = False) -> None:
         (a,) = as_inexact(a)
         check_min_rank(a.shape, 2)
         self._dtype, self._batch = a.dtype, a.ndim - 2
-        wide = np.promote_types(
-            dtypes.accumulator(a.dtype), dtypes.float64 if double else dtypes.float32
-        )
-        self.matrices = where(isfinite(a), a, 0).astype(wide)
+        self.matrices = in_double(a) if double else a.astype(dtypes.accumulator(a.dtype))
         self.is_valid = isfinite(a).all((-2, -1))
+
+    @property
+    def safe(self) -> Node:
+        """`matrices` for an iterative method, which might raise or never end with a NaN."""
+        return where(isfinite(self.matrices), self.matrices, 0)
 
     def result(self, x: Node) -> Node:
         """`x` in the precision that was given, and all NaN for a matrix that is not valid."""
@@ -37,3 +37,7 @@ class Finite:
 def spoiled(x: Node, is_valid: Node) -> Node:
     """`x`, or NaN. It multiplies, so that the gradient is NaN too."""
     return x * where(is_valid, 1, math.nan).astype(x.dtype)
+
+
+def in_double(x: Node) -> Node:
+    return x.astype(dtypes.complex128 if x.dtype in dtypes.COMPLEX else dtypes.float64)

@@ -68,7 +68,7 @@ def pinv(
     """The pseudo-inverse, without singular values of up to `rtol` or `rcond` times the largest."""
     given = Finite(a)
     cutoff = stretch(_cutoff(given.matrices, rcond=rcond, rtol=rtol), a.shape[:-2])
-    return given.result(custom_gradient(_pinv, _pinv_gradient)(given.matrices, cutoff))
+    return given.result(custom_gradient(_pinv, _pinv_gradient)(given.safe, cutoff))
 
 
 @op

@@ -14,9 +14,9 @@ from graphbuilder.core.errors import ShapeError
 from graphbuilder.core.node import Node, Operand
 from graphbuilder.core.operand import Int
 from graphbuilder.core.requirements import agree
-from graphbuilder.core.shape import as_int, broadcast_dims
+from graphbuilder.core.shape import as_int, broadcast_dims, shape_of
 from graphbuilder.linalg.composites import slogdet_p, solve_p, svd_p
-from graphbuilder.linalg.finite import Finite, spoiled
+from graphbuilder.linalg.finite import Finite, in_double, spoiled
 from graphbuilder.linalg.matrices import as_square
 from graphbuilder.ops.arithmetic import square
 from graphbuilder.ops.control import cond
@@ -24,37 +24,44 @@ from graphbuilder.ops.convert import conj
 from graphbuilder.ops.custom import custom_gradient, stop_gradient
 from graphbuilder.ops.define import check_min_rank, op
 from graphbuilder.ops.layout import concatenate, matched, stretch
-from graphbuilder.ops.logic import bitwise_or, isfinite, where
-from graphbuilder.ops.routines.creation import as_inexact, count_up, eye
-from graphbuilder.ops.transcendental import exp, sin
+from graphbuilder.ops.logic import isfinite, less, where
+from graphbuilder.ops.routines.creation import as_inexact, eye
+from graphbuilder.ops.routines.products import vecdot
+from graphbuilder.ops.transcendental import exp, sqrt
 
-#: Below this growth of a solution, a matrix is far from singular.
-_SUSPECT = 1e13
+#: While a solution grows by less than this, a matrix is far from singular.
+_SUSPECT = 1e10
 #: The relative change of each element, which must not halve a solution or add half to it.
 _NUDGE = 2**-47
 
 
 def _noise(places: Node, like: Node) -> Node:
     """Fixed numbers from -1 to 1, which follow no pattern that a matrix is likely to have."""
-    return sin(square(places.astype(dtypes.float64) + 1)).astype(like.dtype)
+    return (square(places + 1) * 48271 % 65521).astype(like.dtype) / 32760 - 1
+
+
+def _probe(a: Node) -> Node:
+    places = a.builder.iota(shape_of(dtypes.int64, (a.shape[-1], 1)))
+    return 2 + _noise(places, a)
+
+
+def _is_stable(a: Node) -> Node:
+    """Whether each matrix is finite and regular, however its rows and columns are scaled."""
+    places = a.builder.iota(shape_of(dtypes.int64, (a.shape[-1] ** 2,))).reshape(a.shape[-2:])
+    probe = abs(a).max(-1, keepdims=True).astype(a.dtype) * _probe(a)
+    x, nudged = solve_p(a, probe), solve_p(a + a * (_NUDGE * _noise(places, a)), probe)
+    return less(2 * abs(nudged - x).max((-2, -1)), abs(x).max((-2, -1)))
 
 
 def _solved(a: Node, b: Node) -> tuple[Node, Node]:
-    """The solution, and whether each matrix is regular, which one further column shows."""
-    n, fixed = a.shape[-1], stop_gradient(a)
-    sizes, places = abs(fixed), count_up(n)[:, None]
-    scales = sizes.sum(-1, keepdims=True)
-    probe = (scales * (2 + _noise(places, scales))).astype(a.dtype)
-    both = solve_p(a, concatenate([probe, b], -1))
-    response = stop_gradient(both[..., :1])
-    is_tame = (sizes @ abs(response) < _SUSPECT * scales).all((-2, -1))
-
-    def is_stable() -> Node:
-        nudged = fixed + fixed * (_NUDGE * _noise(places * n + places.T, a))
-        change = abs(solve_p(nudged, probe) - response).max((-2, -1))
-        return bitwise_or(is_tame, 2 * change < abs(response).max((-2, -1)))
-
-    return both[..., 1:], cond(is_tame.all(), lambda: is_tame, is_stable)
+    """The solution, and `_is_stable`, which for most matrices one further column shows."""
+    fixed = stop_gradient(a)
+    both = solve_p(a, concatenate([stretch(_probe(a), (*a.shape[:-1], 1)), b], -1))
+    elements = fixed.reshape(*a.shape[:-2], a.shape[-1] ** 2)
+    size = sqrt(vecdot(elements, elements).real)[..., None]
+    growth = abs(stop_gradient(both[..., 0])) * size
+    is_tame = ((growth < _SUSPECT) & (size > 1e-150)).all(-1)
+    return both[..., 1:], cond(is_tame.all(), lambda: is_tame, lambda: is_tame | _is_stable(fixed))
 
 
 @op
@@ -66,14 +73,11 @@ def solve(a: Operand, b: Operand) -> Node:
     if not agree(a.shape[-1], sides.shape[-2]):
         raise ShapeError(f"a matrix of {a.shape} does not fit right-hand sides of {b.shape}")
     batch = broadcast_dims(a.shape[:-2], sides.shape[:-2])
-    given = Finite(stretch(a, batch + a.shape[-2:]), double=True)
-    sides = matched(
-        stretch(sides, batch + sides.shape[-2:]), (*batch, a.shape[-1], sides.shape[-1])
-    )
-    finite = where(isfinite(sides), sides, 0).astype(given.matrices.dtype)
-    x, is_regular = _solved(given.matrices, finite)
+    a, sides = stretch(a, batch + a.shape[-2:]), stretch(sides, batch + sides.shape[-2:])
+    sides = matched(sides, (*a.shape[:-1], sides.shape[-1]))
+    x, is_regular = _solved(in_double(a), in_double(sides))
     is_valid = is_regular[..., None, None] & isfinite(sides).all(-2, keepdims=True)
-    x = given.result(spoiled(x, is_valid))
+    x = spoiled(x, is_valid).astype(a.dtype)
     return x[..., 0] if b.ndim == 1 else x
 
 
@@ -130,7 +134,7 @@ def _det_gradient(cotangent: Node, determinant: Node, a: Node) -> Node:
 def det(a: Node) -> Node:
     """The determinant. It is exactly 0 if `a` is singular."""
     given = Finite(as_square(a), double=True)
-    return given.result(custom_gradient(_det, _det_gradient)(given.matrices))
+    return given.result(custom_gradient(_det, _det_gradient)(given.safe))
 
 
 @op

@@ -5,13 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 from graphbuilder.core.dim import same
+from graphbuilder.core.dtypes import bool_
 from graphbuilder.core.node import Node, Operand
 from graphbuilder.core.primitive import PRIMITIVES
 from graphbuilder.core.requirements import agree
-from graphbuilder.ops.define import as_nodes, op
+from graphbuilder.ops.define import as_node, as_nodes, op
 from graphbuilder.ops.elementwise import apply_binary
 from graphbuilder.ops.indexing import Selection, select
-from graphbuilder.ops.layout import flip, full_like, squeeze, stretch
+from graphbuilder.ops.layout import expand_dims, flip, full_like, squeeze, stretch
 from graphbuilder.ops.logic import where
 from graphbuilder.ops.scatter import COMBINERS, scatter_rows
 from graphbuilder.ops.slicing import dynamic_update_slice, has_dims, spread
@@ -72,6 +73,15 @@ def at(x: Node, index: Any, values: Operand, combine: str) -> Node:
     else:
         part = apply_binary(PRIMITIVES[COMBINERS[combine]], part, values.reshape(part.shape))
     return _put_back(x, part, selection)
+
+
+def assigned(x: Node, index: Any, values: Operand) -> Node:
+    """What `x[index] = values` leaves, in the dtype of `x`. A computed mask takes one value."""
+    x = x.astype(x.dtype)
+    values = as_node(x.builder, values, x.dtype).astype(x.dtype)
+    if isinstance(index, Node) and index.dtype == bool_ and not values.ndim:
+        return where(expand_dims(index, range(index.ndim, x.ndim)), values, x)
+    return at(x, index, values, "set")
 
 
 def _put_back(x: Node, part: Node, selection: Selection) -> Node:

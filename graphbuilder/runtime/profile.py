@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import statistics
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from graphbuilder.core.ir import Location
 
@@ -27,7 +28,7 @@ class Profile:
         keys = {key: None for each in totals for key in each}
         #: For each op on each line, the median over some calls.
         self.timings = [
-            Timing(op, line, statistics.median(x.get((op, line), 0) for x in totals))
+            Timing(op, line, float(np.median([x.get((op, line), 0) for x in totals])))
             for op, line in keys
         ]
 

@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import array_api_strict as strict
+import numpy as np
 import pytest
 from einops import array_api as einops
 
@@ -97,6 +98,21 @@ def test_einops(call):
     assert_close(run(gb.get_backend("simple"), call, normal(3, 4)), call(normal(3, 4)))
 
 
+def test_assignment_changes_one_node_once_the_namespace_is_in_use():
+    def program(x):
+        with pytest.raises(gb.GraphError, match="immutable"):
+            x[0] = 1
+        xp = x.__array_namespace__()
+        copy, made, doubled = xp.asarray(x, copy=True), xp.zeros(2), x * 2
+        copy[0], made[1], doubled[x > 1] = 9, x[1], 7
+        with pytest.raises(gb.GraphError, match="immutable"):
+            gb.zeros(2)[0] = 1
+        return x, copy, made, doubled
+
+    results = run(gb.get_backend("simple"), program, np.float32([1, 2]))
+    assert [y.tolist() for y in results] == [[1, 2], [9, 2], [0, 2], [2, 7]]
+
+
 SCIPY = """
 import numpy as np, graphbuilder as gb
 from scipy import fft, integrate, special, stats
@@ -106,6 +122,8 @@ for f in [
     lambda x: special.softmax(x, axis=1),
     lambda x: special.log_softmax(x, axis=1),
     lambda x: special.logsumexp(x, axis=0),
+    lambda x: special.ndtr(x) + special.expit(x) + special.gammaln(x),
+    lambda x: special.logit(x / 2) + special.entr(x),
     lambda x: fft.irfft(fft.rfft(x) * 2),
     lambda x: integrate.trapezoid(x),
     lambda x: integrate.cumulative_trapezoid(x),

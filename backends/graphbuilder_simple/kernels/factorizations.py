@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -24,22 +26,21 @@ def _add(name: str, function: Function) -> None:
     """Adds a kernel whose results are NaN for each matrix that numpy raises for."""
 
     def make(op: Op) -> Function:
-        def fill(results: Sequence[Array], operands: Sequence[Array]) -> None:
+        dtypes = [value.shape.dtype for value in op.results]
+
+        def results(operands: Sequence[Array], depth: int) -> Sequence[Any]:
             try:
-                values = function(*operands, **op.attrs)
+                values: Sequence[Array] = function(*operands, **op.attrs)
+                return values
             except np.linalg.LinAlgError:  # numpy does not say which matrix of a stack failed
-                values = [np.nan] * len(results)
-                if operands[0].ndim > 2:
-                    for i in range(len(operands[0])):
-                        fill([y[i, ...] for y in results], [x[i] for x in operands])
-                    return
-            for result, value in zip(results, values, strict=True):
-                result[...] = value
+                if operands[0].ndim == 2:
+                    return [np.full(value.shape[depth:], np.nan) for value in op.results]
+            parts = [results(each, depth + 1) for each in zip(*operands, strict=True)]
+            return list(zip(*parts, strict=True))
 
         def run(*operands: Array) -> Array | list[Array]:
-            results = [np.empty(value.shape.dims, value.shape.dtype) for value in op.results]
-            fill(results, operands)
-            return results if op.primitive.several_results else results[0]
+            made = list(map(partial(np.asarray, order="C"), results(operands, 0), dtypes))
+            return made if op.primitive.several_results else made[0]
 
         return run
 
