@@ -4,7 +4,7 @@ from importlib import import_module as _import_module
 from math import e, inf, nan, pi
 from typing import TYPE_CHECKING
 
-from graphbuilder import linalg, nn
+from graphbuilder import fft, linalg, nn
 from graphbuilder.core.builder import Builder
 from graphbuilder.core.computation import Computation
 from graphbuilder.core.dim import Dim
@@ -238,7 +238,7 @@ from graphbuilder.runtime.profile import Profile
 from graphbuilder.runtime.registry import get_backend
 
 if TYPE_CHECKING:
-    from graphbuilder import fft, random, tree
+    from graphbuilder import random, tree
     from graphbuilder.autodiff.api import grad, value_and_grad
     from graphbuilder.autodiff.jacobians import hessian, jacfwd, jacobian, jacrev
     from graphbuilder.autodiff.products import jvp, vjp
@@ -337,7 +337,7 @@ else:
 
     def __getattr__(name: str) -> object:
         """Imports those when one is first used, as they would make every start a third slower."""
-        if name in ("fft", "random", "tree"):
+        if name in ("random", "tree"):
             return _import_module(f"graphbuilder.{name}")
         for file in _LATER.split() if name in __all__ else ():
             module = _import_module(f"graphbuilder.{file}")

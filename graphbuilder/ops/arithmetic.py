@@ -29,7 +29,7 @@ trunc_divide_p = elementwise("trunc_divide", INTEGER, arity=2)
 power_p = elementwise("power", NUMBER, arity=2)
 floor_p = elementwise("floor", FLOAT, arity=1)
 ceil_p = elementwise("ceil", FLOAT, arity=1)
-round_p = elementwise("round", FLOAT, arity=1)
+round_p = elementwise("round", FLOAT, arity=1, doc="Rounds to a whole number, halves to even.")
 
 
 @op

@@ -38,3 +38,14 @@ def test_a_command_imports_only_what_it_needs(tmp_path, line, needed):
     command = [sys.executable, "-c", SCRIPT, *line.split()]
     output = subprocess.check_output(command, cwd=tmp_path, text=True)
     assert HEAVY.intersection(output.splitlines()[-1].split()) == needed
+
+
+def test_what_is_imported_late_defines_no_op_that_a_file_could_name():
+    script = """if True:
+        import graphbuilder as gb
+        from graphbuilder.core.primitive import PRIMITIVES
+        early = set(PRIMITIVES)
+        assert all(hasattr(gb, name) for name in gb.__all__) and set(gb.__all__) <= set(dir(gb))
+        assert set(PRIMITIVES) == early and not hasattr(gb, "count_up")
+    """
+    subprocess.run([sys.executable, "-c", script], check=True)
