@@ -194,7 +194,7 @@ from graphbuilder.ops.routines.products import (
     vecdot,
 )
 from graphbuilder.ops.scatter import scatter
-from graphbuilder.ops.slicing import dynamic_slice, dynamic_update_slice, pad, slice
+from graphbuilder.ops.slicing import dynamic_slice, dynamic_update_slice, slice
 from graphbuilder.ops.sorting import argsort, sort, sort_by, top_k
 from graphbuilder.ops.transcendental import (
     angle,
@@ -249,6 +249,7 @@ if TYPE_CHECKING:
         atleast_1d,
         atleast_2d,
         atleast_3d,
+        block,
         broadcast_arrays,
         broadcast_shapes,
         column_stack,
@@ -293,6 +294,7 @@ if TYPE_CHECKING:
         nansum,
         nanvar,
     )
+    from graphbuilder.ops.routines.padding import pad
     from graphbuilder.ops.routines.promotion import can_cast, finfo, iinfo, isdtype, result_type
     from graphbuilder.ops.routines.quantiles import (
         median,
@@ -350,8 +352,9 @@ else:
 
 
 _LATER = """runtime.jit autodiff.api autodiff.jacobians autodiff.products autodiff.vmap
-    ops.routines.joining ops.routines.mathematics ops.routines.nans ops.routines.promotion
-    ops.routines.quantiles ops.routines.searching ops.routines.signals ops.routines.statistics"""
+    ops.routines.joining ops.routines.mathematics ops.routines.nans ops.routines.padding
+    ops.routines.promotion ops.routines.quantiles ops.routines.searching ops.routines.signals
+    ops.routines.statistics"""
 
 __version__ = "0.2.0"
 
@@ -389,7 +392,7 @@ __all__ = [
     "astype", "atan", "atan2", "atanh", "atleast_1d", "atleast_2d", "atleast_3d",
     "available_backends", "average", "bfloat16", "bincount", "bitcast_convert", "bitwise_and",
     "bitwise_invert", "bitwise_left_shift", "bitwise_not", "bitwise_or", "bitwise_right_shift",
-    "bitwise_xor", "bool", "broadcast_arrays", "broadcast_in_dim", "broadcast_shapes",
+    "bitwise_xor", "block", "bool", "broadcast_arrays", "broadcast_in_dim", "broadcast_shapes",
     "broadcast_to", "call", "can_cast", "cbrt", "ceil", "cholesky", "clip", "column_stack",
     "compare", "complex", "complex64", "complex128", "concat", "concatenate", "cond", "conj",
     "conjugate", "convolution", "convolve", "copysign", "corrcoef", "correlate", "cos", "cosh",

@@ -17,7 +17,7 @@ SECTIONS = {
     "Dtypes and complex numbers": "ops/convert ops/routines/promotion",
     "Bits": "ops/bits",
     "Layout": "ops/layout ops/arranging ops/routines/joining",
-    "Slicing, gather and scatter": "ops/slicing ops/gather ops/scatter",
+    "Slicing, gather and scatter": "ops/slicing ops/routines/padding ops/gather ops/scatter",
     "Reductions": "ops/reduction ops/cumulative ops/folding",
     "Statistics": "ops/routines/quantiles ops/routines/statistics ops/routines/nans",
     "Sorting and searching": "ops/sorting ops/routines/searching",

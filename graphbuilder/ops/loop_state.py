@@ -11,6 +11,8 @@ from typing import Any
 
 from graphbuilder.core import dtypes
 from graphbuilder.core.builder import Builder
+from graphbuilder.core.errors import DTypeError
+from graphbuilder.core.free import whole_range
 from graphbuilder.core.ir import Graph, pruned
 from graphbuilder.core.node import LooseNode, Node, WeakNode
 from graphbuilder.core.recording import trace
@@ -41,7 +43,12 @@ def initial_state(
         results[:] = step(*state, *inner[len(state) :])
         return results
 
-    draft, _ = trace(builder, weakly, [*(x.shape for x in nodes), *rows], draft=True)
+    try:
+        draft, _ = trace(builder, weakly, [*(x.shape for x in nodes), *rows], draft=True)
+    except DTypeError:
+        if not any(map(_is_whole, leaves)):
+            raise
+        return _as_integers(builder, leaves, step, rows), None
     settled = [
         _settled(builder, leaf, new) if is_python_scalar(leaf) else x
         for leaf, x, new in zip(leaves, nodes, results, strict=False)
@@ -49,6 +56,19 @@ def initial_state(
     if 0 < _count_loose(settled) < _count_loose(leaves):  # the others may yet meet one of those
         return initial_state(builder, settled, step, rows)
     return settled, draft
+
+
+def _is_whole(leaf: Any) -> bool:
+    return type(leaf) is LooseNode and leaf.dtype == dtypes.float64 and bool(whole_range(leaf))
+
+
+def _as_integers(
+    builder: Builder, leaves: list[Any], step: Callable[..., list[Node]], rows: Sequence[Shape]
+) -> list[Node]:
+    """The state of a step that adds integers to such as `gb.zeros`, which seemed floats to it."""
+    whole = [LooseNode(x.astype(dtypes.int64)) if _is_whole(x) else x for x in leaves]
+    pairs = zip(initial_state(builder, whole, step, rows)[0], leaves, strict=True)
+    return [leaf if type(x) is LooseNode and _is_whole(leaf) else x for x, leaf in pairs]
 
 
 def _settled(builder: Builder, leaf: Any, new: Node) -> Node:

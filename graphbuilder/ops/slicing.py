@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
-from typing import Any, TypeAlias, TypeGuard, cast
+from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 
 from graphbuilder.core import dtypes
-from graphbuilder.core.arguments import as_list, check_listable, require_items
-from graphbuilder.core.dim import Dim, interval, larger, same, smaller
+from graphbuilder.core.arguments import as_list, check_listable
+from graphbuilder.core.dim import Dim, interval, larger, same
 from graphbuilder.core.errors import DTypeError, GraphBuilderError, ShapeError
 from graphbuilder.core.node import Node, Operand
 from graphbuilder.core.operand import HasArray
@@ -29,14 +28,11 @@ from graphbuilder.core.shape import (
     shape_of,
     show,
 )
-from graphbuilder.ops.arithmetic import maximum, minimum
+from graphbuilder.ops.arithmetic import minimum
 from graphbuilder.ops.define import (
-    F,
     as_node,
     as_nodes,
-    check_choice,
     check_same_dtype,
-    common_dtype,
     op,
 )
 from graphbuilder.ops.layout import stack
@@ -120,50 +116,23 @@ def as_pairs(widths: Any, rank: int, what: str) -> tuple[Dims, Dims]:
     except GraphBuilderError:
         raise
     except ValueError:  # arrays of several shapes
-        raise _no_pairs(widths, rank, what) from None
+        raise no_pairs(widths, rank, what) from None
     if table.size == 0 == rank:
         return (), ()
     if table.shape not in [(), (1,), (2,), (1, 1), (1, 2), (rank, 1), (rank, 2)]:
-        raise _no_pairs(widths, rank, what)
+        raise no_pairs(widths, rank, what)
     low, high = np.broadcast_to(table, (rank, 2)).T.tolist()
     return as_sizes(low, f"{what} of axis {{}}"), as_sizes(high, f"{what} of axis {{}}")
 
 
-def _no_pairs(widths: Any, rank: int, what: str) -> ShapeError:
+def no_pairs(widths: Any, rank: int, what: str) -> ShapeError:
     return ShapeError(f"{what} needs a (low, high) pair for each of {rank} axes, not {widths!r}")
 
 
-def _mode_may_be_third(function: F) -> F:
-    @functools.wraps(function)
-    def call(*args: Any, **kwargs: Any) -> Any:
-        if len(args) == 3 and isinstance(args[2], str):
-            return function(*args[:2], mode=args[2], **kwargs)
-        return function(*args, **kwargs)
-
-    return cast(F, call)
-
-
-@_mode_may_be_third
 @op
-def pad(
-    x: Node,
-    pad_width: Any,
-    constant_values: Operand | str = 0,
-    *,
-    interior: Ints = 0,
-    mode: str = "constant",
-) -> Node:
-    """Adds a fill value before, after and (`interior`) between elements. Negative widths crop.
-
-    The modes "edge", "reflect", "symmetric" and "wrap" repeat elements instead, as in numpy. A mode
-    may also come third, as it does there. Fill values may differ by side, as widths do.
-    """
-    if isinstance(constant_values, tuple | list):
-        return _by_side(pad(x, 0, interior=interior), pad_width, constant_values, mode)
-    check_choice("mode", mode, ("constant", "edge", "reflect", "symmetric", "wrap"))
-    if mode != "constant":
-        return _repeat_edges(pad(x, 0, constant_values, interior=interior), pad_width, mode)
-    x, fill = as_nodes(x, cast(Operand, constant_values))
+def pad(x: Node, pad_width: Any, constant_values: Operand = 0, *, interior: Ints = 0) -> Node:
+    """The public `pad`, for one fill value."""
+    x, fill = as_nodes(x, constant_values)
     low, high = as_pairs(pad_width, x.ndim, "the padding")
     gaps = as_ints(interior, "the interior padding")
     gaps = gaps * x.ndim if len(gaps) == 1 else gaps
@@ -182,19 +151,6 @@ def pad(
     return slice(padded(x, fill, before, after, gaps), starts, limits)
 
 
-def _by_side(x: Node, pad_width: Any, values: Sequence[Any], mode: str) -> Node:
-    sides = as_pairs(pad_width, x.ndim, "the padding")
-    rows = [row if isinstance(row, tuple | list) else values for row in values]
-    rows = rows[:1] * x.ndim if len(rows) == 1 or (rows and rows[0] is values) else rows
-    if len(rows) != x.ndim or any(len(row) not in (1, 2) for row in rows):
-        raise _no_pairs(values, x.ndim, "constant_values")
-    for axis, (low, high, row) in enumerate(zip(*sides, rows, strict=True)):
-        for widths, value in ((low, 0), row[0]), ((0, high), row[-1]):
-            pairs = [widths if i == axis else (0, 0) for i in range(x.ndim)]
-            x = pad(x, pairs, as_node(x.builder, value, common_dtype([x, value])), mode=mode)
-    return x
-
-
 def padded(x: Node, fill: Operand, low: Dims, high: Dims, gaps: Dims) -> Node:
     """`pad` for widths that must not be negative."""
     gaps = tuple(gap * (interval(size)[1] > 1) for gap, size in zip(gaps, x.shape, strict=True))
@@ -208,38 +164,6 @@ def spread(x: Node, dims: Dims, starts: Dims, strides: Dims) -> Node:
     axes = zip(dims, starts, x.shape, strides, strict=True)
     high = tuple(size - start - dilated(count, stride) for size, start, count, stride in axes)
     return padded(x, 0, starts, high, tuple(stride - 1 for stride in strides))
-
-
-def _repeat_edges(x: Node, pad_width: Any, mode: Any) -> Node:
-    pairs = list(zip(*as_pairs(pad_width, x.ndim, "the padding"), strict=True))
-    x = pad(x, [(smaller(low, 0), smaller(high, 0)) for low, high in pairs])
-    for axis, (low, high) in enumerate(pairs):
-        length, width = x.shape[axis], (larger(low, 0), larger(high, 0))
-        total, leading = length + sum(width), (np.s_[:],) * axis
-        if same(width, (0, 0)):
-            continue
-        if Dim in map(type, (length, *width)):
-            places = x.builder.iota(shape_of(dtypes.int64, (total,))) - width[0]
-            x = x[*leading, _folded(places, length, mode)]
-        elif not length:
-            raise ShapeError(f"axis {axis} of {x.shape} has no elements to repeat")
-        elif same(x.size, 0):
-            x = x.reshape(replaced(x.shape, axis, total))
-        else:
-            require_items(total, "the table of indices", INDEX_BYTES)
-            x = x[*leading, np.pad(np.arange(length), width, mode)]
-    return x
-
-
-def _folded(places: Node, length: int, mode: str) -> Node:
-    """The element that a mode repeats at each place. Indexing clamps those past the end."""
-    if mode == "edge":
-        return maximum(places, 0)
-    if mode == "wrap":
-        return places % larger(length, 1)
-    period = larger(2 * length - 2 * (mode == "reflect"), 1)
-    places %= period
-    return minimum(places, period - (mode == "symmetric") - places)
 
 
 def has_dims(value: object) -> TypeGuard[Sequence[Any]]:

@@ -27,6 +27,9 @@ from graphbuilder.runtime.numbers import ReadsAsNumbers
 
 _T = TypeVar("_T")
 
+#: The most elements that `repr` reads, which is where numpy starts to abridge.
+_SHOWN = 1000
+
 
 class Shard(NamedTuple):
     """The part of a value that one device holds: `data` equals `value[index]`."""
@@ -193,15 +196,22 @@ class Buffer(ReadsAsNumbers):
             self._handle = self.device.backend.buffer_from_host(self._handle, place)._handle
 
     def __repr__(self) -> str:
+        """It shows a small value, so that a dict or tuple of results prints well."""
         state = "" if self._handle is not None or is_stowed(self) else f", {self._fate}"
-        return f"Buffer({self.shape} on {place_of(self)}{state})"
+        opening = f"Buffer({self.shape} on {place_of(self)}{state}"
+        if not 0 < self.size <= _SHOWN or (text := self._text()) is None:
+            return f"{opening})"
+        return f"{opening}:\n{text})" if "\n" in text else f"{opening}: {text})"
 
     def __str__(self) -> str:
         """The value, as numpy prints it. One that cannot be read gives its `repr`."""
+        return self._text() or repr(self)
+
+    def _text(self) -> str | None:
         try:
-            return str(reading(self, self.device.backend.read))
-        except (InvalidBufferError, UnsupportedError):
-            return repr(self)
+            return reading(self, lambda handle: str(self.device.backend.read(handle)))
+        except GraphBuilderError:
+            return None
 
     def _on_host(self, handle: Any) -> Array:
         view = self.device.backend.read(handle)

@@ -15,6 +15,11 @@ CALLS = [
     "m.pad(x, 1, 'edge')",
     "m.pad(x, (1, 2), 'constant', constant_values=(4, 6))",
     "m.pad(x, 1, constant_values=[(1, 2)])",
+    "m.pad(x, (1, 2), 'mean', stat_length=((2, 1), (3, 9)))",
+    "m.pad((x * 9).astype(int), 1, 'median') + m.pad((x * 9).astype(int), 1, 'mean')",
+    "m.pad(x, (3, 2), 'linear_ramp', end_values=(5, -4))",
+    "m.pad((x * 9).astype(int), 3, 'linear_ramp')",
+    "m.block([[x, m.eye(3)], [m.zeros((2, 4)), x[:2, 1:]]]).astype(x.dtype)",
     "m.round(x, 2)",
     "m.round(x * 100, decimals=-1)",
     "m.round((x * 100).astype(int), -1)",
@@ -101,6 +106,8 @@ def generated(rng):
     axes, keep = rng.choice([None, axis]), {"keepdims": bool(rng.integers(2))}
     methods = ["linear", "lower", "higher", "nearest", "midpoint", "hazen", "weibull"]
     methods += ["interpolated_inverted_cdf", "median_unbiased", "normal_unbiased"]
+    methods += ["inverted_cdf", "averaged_inverted_cdf", "closest_observation"]
+    paddings = ["edge", "reflect", "symmetric", "wrap", "maximum", "minimum", "mean", "median"]
     q, how = rng.integers(0, 9, 2) / 8, {"method": str(rng.choice(methods)), **keep}
     mode, edges = str(rng.choice(["full", "same", "valid"])), np.unique([*line, 3])
     return [
@@ -111,6 +118,8 @@ def generated(rng):
         ],
         *[(name, [line, other], (mode,), {}) for name in ("convolve", "correlate")],
         *[(name, [x, line], (), {}) for name in ("kron", "isin", "outer", "append")],
+        *[("quantile", [line], (np.arange(9) / 8,), {"method": each}) for each in methods[-3:]],
+        ("pad", [x], ((abs(k), 2), str(rng.choice([*paddings, "linear_ramp"]))), {}),
         ("diff", [x], (abs(k), axis), {}),
         ("roll", [x], (k, axes), {}),
         ("diag", [line], (k,), {}),

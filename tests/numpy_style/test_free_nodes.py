@@ -79,6 +79,17 @@ def test_whole_numbers_meet_integers(backend):
     assert_same(actual, x + 6)
 
 
+def test_zeros_in_a_loop_take_the_integers_that_a_step_adds(backend):
+    def totals(rows):
+        step = lambda state, row: ((state[0] + row, state[1] * 2), None)  # noqa: E731
+        return gb.scan(step, (gb.zeros(2), gb.ones(2)), rows)[0]
+
+    rows = np.arange(6, dtype=np.int16).reshape(3, 2)
+    total, untouched = gb.jit(totals, backend)(rows)
+    assert_same(total, np.int16([6, 9]))
+    assert_same(untouched, np.float64([8, 8]))
+
+
 def test_large_ones_take_no_memory_while_building():
     tracemalloc.start()
     x = node(10**5, 10**5)

@@ -132,6 +132,7 @@ def test_a_buffer_reads_as_an_array_does(backend):
     assert (matrix.tolist(), len(matrix), matrix.ndim, matrix.size) == ([[1.5], [2]], 2, 2, 2)
     assert (scalar.item(), f"{scalar:.2f} {scalar}") == (0.5, "0.50 0.5")
     assert str(matrix) == f"{matrix}" == "[[1.5]\n [2. ]]"
+    assert str({"loss": scalar}) == f"{{'loss': Buffer(bfloat16[] on {scalar.device}: 0.5)}}"
     for call in matrix.item, lambda: len(scalar), lambda: f"{matrix:.2f}":
         with pytest.raises(gb.GraphBuilderError):
             call()

@@ -63,6 +63,7 @@ def _joining() -> Cases:
     for op, operands in {"hstack": "ab,ac", "vstack": "b,ab", "dstack": "ab,abc"}.items():
         yield from _exactly(op, operands, lambda f, *xs: f(xs))
     yield from _exactly("column_stack", "a,ab", lambda f, *xs: f(xs))
+    yield from _exactly("block", "ab,ac,b,c", lambda f, w, x, y, z: f([[w, x], [y, z]]))
     for op in "atleast_1d", "atleast_2d", "atleast_3d":
         yield from _exactly(op, ",a,ab")
     for op in "hsplit", "vsplit", "dsplit":
@@ -76,6 +77,9 @@ def _joining() -> Cases:
     yield from _exactly("roll", "ab", lambda f, x: f(x, (1, -2), (0, 1)), form="two-axes")
     sides = {"constant_values": ((1, 2), (3, 4))}
     yield from _exactly("pad", "ab", lambda f, x: f(x, 1, "constant", **sides), form="by-side")
+    for mode in "mean", "maximum", "linear_ramp":
+        computed = partial(lambda mode, f, x: f(x, ((0, 0), (2, 1)), mode), mode)
+        yield from as_numpy("pad", "ab", computed, never_empty="b", form=mode)
     yield from _exactly("ravel", "ab", lambda f, x: f(x, "F"), form="by-columns")
 
 
@@ -171,6 +175,9 @@ def _searching() -> Cases:
     }
     for op, reference in references.items():
         yield from find(op, "ab", sized, between(-1, 2), reference=reference)
+    rows = lambda f, x: f(x, axis=0, size=4, fill_value=9)  # noqa: E731
+    distinct = lambda x: _sized(np.unique(x, axis=0), 9)  # noqa: E731
+    yield from find("unique", "da", rows, between(-1, 2), reference=distinct, form="rows")
     yield from find("bincount", "d", lambda f, x: f(x, minlength=5), indices(0, 4))
     yield from as_numpy("histogram", "ab,ab", lambda f, x, w: f(x, [-1, 0, 0.5, 1], weights=w))
     yield from _exactly("histogram", "ab", lambda f, x: f(x, 4, (-2, 2))[0], tied, kinds=_WHOLE)

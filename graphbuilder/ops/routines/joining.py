@@ -8,7 +8,8 @@ from typing import Any
 from graphbuilder.core.arguments import as_flag, as_list, require_items
 from graphbuilder.core.dim import smaller
 from graphbuilder.core.dtypes import DTypeLike
-from graphbuilder.core.errors import ShapeError
+from graphbuilder.core.errors import ArgumentError, ShapeError
+from graphbuilder.core.nesting import within_stack
 from graphbuilder.core.node import Node, Operand
 from graphbuilder.core.operand import Int
 from graphbuilder.core.shape import (
@@ -88,6 +89,26 @@ def dstack(arrays: Iterable[Operand]) -> Node:
 def column_stack(arrays: Iterable[Operand]) -> Node:
     """Joins values along their second axis, with vectors as columns."""
     return concatenate([x if x.ndim > 1 else x.reshape(x.size, 1) for x in _all(arrays)], 1)
+
+
+@op
+def block(arrays: Any) -> Node:
+    """Joins nested lists of blocks: the innermost along the last axis, and so on outward."""
+    if isinstance(arrays, tuple):
+        raise ArgumentError("the blocks go in lists, not tuples")
+    if not isinstance(arrays, list):
+        return asarray(arrays)
+    with within_stack():
+        parts, depths = list(map(block, arrays)), set(map(_depth, arrays))
+    if len(depths) != 1:
+        raise ShapeError("needs lists that are not empty, and all nested as deep")
+    depth = 1 + depths.pop()
+    rank = max(depth, *(x.ndim for x in parts))
+    return concatenate([_with_rank(x, rank) for x in parts], -depth)
+
+
+def _depth(blocks: Any) -> int:
+    return 1 + _depth(blocks[0]) if isinstance(blocks, list) else 0
 
 
 @op

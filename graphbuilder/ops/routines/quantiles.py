@@ -22,16 +22,23 @@ from graphbuilder.ops.routines.mathematics import positive
 from graphbuilder.ops.slicing import pad
 from graphbuilder.ops.sorting import sort
 
-#: For each method that interpolates, Hyndman and Fan's two constants.
+#: For each method that is not placed as "linear" is, Hyndman and Fan's two constants.
 _PLOTTING = {
-    "linear": (1, 1),
     "hazen": (1 / 2, 1 / 2),
     "weibull": (0, 0),
     "interpolated_inverted_cdf": (0, 1),
     "median_unbiased": (1 / 3, 1 / 3),
     "normal_unbiased": (3 / 8, 3 / 8),
+    **dict.fromkeys(["inverted_cdf", "averaged_inverted_cdf", "closest_observation"], (0, 1)),
 }
-_ROUNDED: dict[str, Callable[[Node], Node]] = {"lower": floor, "higher": ceil, "nearest": round}
+_ROUNDED: dict[str, Callable[[Node], Node]] = {
+    "lower": floor,
+    "higher": ceil,
+    "nearest": round,
+    "inverted_cdf": ceil,
+    "averaged_inverted_cdf": lambda place: (ceil(place) + floor(place) + 1) / 2,
+    "closest_observation": lambda place: round(place + 1) - 1,
+}
 
 
 def _shares(q: Operand, whole: int) -> Node:
@@ -46,7 +53,7 @@ def _shares(q: Operand, whole: int) -> Node:
 def _quantile(
     x: Node, q: Node, axis: Ints | None, method: str, keepdims: bool, skips_nan: bool
 ) -> Node:
-    check_choice("method", method, [*_PLOTTING, *_ROUNDED, "midpoint"])
+    check_choice("method", method, ["linear", "midpoint", *_PLOTTING | _ROUNDED])
     (x,), axes = as_inexact(x), as_axes(axis, x.ndim)
     kept, total = pick(x.shape, other_axes(x.ndim, axes)), math.prod(pick(x.shape, axes))
     rows = moveaxis(x, axes, range(-len(axes), 0)).reshape(*kept, total)

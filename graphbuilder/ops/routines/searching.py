@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from graphbuilder.core import dtypes
 from graphbuilder.core.arguments import as_flag
-from graphbuilder.core.dim import interval, smaller
+from graphbuilder.core.dim import interval, same, smaller
 from graphbuilder.core.dtypes import check_dtype
 from graphbuilder.core.errors import ArgumentError, ShapeError
 from graphbuilder.core.free import FREE
@@ -18,9 +18,9 @@ from graphbuilder.core.shape import Ints, as_dims, check_lengths
 from graphbuilder.ops.arranging import roll
 from graphbuilder.ops.define import as_nodes, builder_of, check_choice, check_min_rank, op
 from graphbuilder.ops.gather import take
-from graphbuilder.ops.layout import flip, full_like, stack, zeros_like
+from graphbuilder.ops.layout import flip, full_like, moveaxis, stack, zeros_like
 from graphbuilder.ops.logic import isnan, where
-from graphbuilder.ops.loops import while_loop
+from graphbuilder.ops.loops import scan, while_loop
 from graphbuilder.ops.routines.creation import count_up
 from graphbuilder.ops.slicing import pad
 from graphbuilder.ops.sorting import argsort, sort
@@ -41,8 +41,9 @@ def check_vector(x: Node, what: str) -> None:
 
 
 def clamped_take(x: Node, places: Node) -> Node:
-    """`x[places]` for a vector that may be empty, which then gives zeros."""
-    return take(pad(x, (0, 1 - smaller(x.size, 1))), places, 0, mode="clip")
+    """`x[places]` where the first axis may be empty, which then gives zeros."""
+    spare = [(0, 1 - smaller(x.shape[0], 1)), *[(0, 0)] * (x.ndim - 1)]
+    return take(pad(x, spare), places, 0, mode="clip")
 
 
 @op
@@ -105,7 +106,7 @@ def _size(size: Int | None) -> int:
 def _kept(values: Node, keep: Node, size: int, fill: Operand) -> Node:
     """The first `size` of the values that are marked, and then `fill`."""
     places = where(keep, keep.cumsum() - 1, size)
-    return full_like(values, fill, shape=[size]).at[places].set(values)
+    return full_like(values, fill, shape=[size, *values.shape[1:]]).at[places].set(values)
 
 
 @op
@@ -156,20 +157,37 @@ class UniqueInverse(NamedTuple):
     inverse_indices: Node
 
 
-def _unique(x: Node, size: Int | None, fill: Operand | None, equal_nan: bool) -> UniqueAll:
-    flat, count = x.ravel(), _size(size)
-    order = argsort(flat.imag) if x.dtype in dtypes.COMPLEX else None
-    order = argsort(flat) if order is None else take(order, argsort(take(flat.real, order)))
-    ranked = take(flat, order)
-    earlier = roll(ranked, 1)
+def _order_of(rows: Node) -> Node:
+    """The order that sorts by the first column, then by the second, and so on."""
+    if rows.dtype in dtypes.COMPLEX:
+        rows = stack([rows.real, rows.imag], -1).reshape(rows.shape[0], 2 * rows.shape[1])
+    if same(rows.shape[1], 1):
+        return argsort(rows[:, 0])
+
+    def refine(order: Node, column: Node) -> tuple[Node, None]:
+        return take(order, argsort(take(column, order))), None
+
+    return cast(Node, scan(refine, count_up(rows.shape[0]), rows.T, reverse=True)[0])
+
+
+def _unique(
+    x: Node, size: Int | None, fill: Operand | None, equal_nan: bool, axis: Int | None = None
+) -> UniqueAll:
+    entries, count = x.ravel() if axis is None else moveaxis(x, axis, 0), _size(size)
+    total, *rest = entries.shape
+    order = _order_of(entries.reshape(total, math.prod(rest)))
+    ranked = take(entries, order, 0)
+    earlier = roll(ranked, 1, 0)
     repeats = (ranked == earlier) | (isnan(ranked) & isnan(earlier) & equal_nan)
-    is_new = ~repeats | (count_up(x.size) == 0)
+    is_new = ~repeats.all(range(1, ranked.ndim)) | (count_up(total) == 0)
     numbers = is_new.cumsum() - 1
     first = FREE.constant(0)
+    values = _kept(ranked, is_new, count, clamped_take(ranked, first) if fill is None else fill)
+    inverse = zeros_like(order).at[order].set(numbers)
     return UniqueAll(
-        _kept(ranked, is_new, count, clamped_take(ranked, first) if fill is None else fill),
+        values if axis is None else moveaxis(values, 0, axis),
         _kept(order, is_new, count, clamped_take(order, first)),
-        zeros_like(order).at[order].set(numbers).reshape(x.shape),
+        inverse.reshape(x.shape) if axis is None else inverse,
         zeros_like(order, shape=[count]).at[numbers].add(1),
     )
 
@@ -180,13 +198,19 @@ def unique(
     return_index: bool = False,
     return_inverse: bool = False,
     return_counts: bool = False,
+    axis: Int | None = None,
     *,
     equal_nan: bool = True,
     size: Int | None = None,
     fill_value: Operand | None = None,
 ) -> Any:
-    """The `size` smallest distinct values. Spare places have `fill_value`, or else the smallest."""
-    values, *others = _unique(x, size, fill_value, as_flag(equal_nan, "equal_nan"))
+    """The `size` smallest distinct values, or entries along an axis.
+
+    Spare places have `fill_value`, or else the smallest.
+    """
+    # As in numpy, entries that hold NaN are distinct.
+    equal_nan = as_flag(equal_nan, "equal_nan") and (axis is None or x.ndim == 1)
+    values, *others = _unique(x, size, fill_value, equal_nan, axis)
     wanted = [as_flag(x, "a flag") for x in (return_index, return_inverse, return_counts)]
     return (values, *compress(others, wanted)) if any(wanted) else values
 
