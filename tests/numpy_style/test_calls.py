@@ -19,7 +19,7 @@ CALLS = [
     "m.pad((x * 9).astype(int), 1, 'median') + m.pad((x * 9).astype(int), 1, 'mean')",
     "m.pad(x, (3, 2), 'linear_ramp', end_values=(5, -4))",
     "m.pad((x * 9).astype(int), 3, 'linear_ramp')",
-    "m.block([[x, m.eye(3)], [m.zeros((2, 4)), x[:2, 1:]]]).astype(x.dtype)",
+    "m.block([[x, m.eye(3, dtype=x.dtype)], [x[:2], x[:2, 1:]]])",
     "m.round(x, 2)",
     "m.round(x * 100, decimals=-1)",
     "m.round((x * 100).astype(int), -1)",
