@@ -8,7 +8,13 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 from graphbuilder.autodiff.products import jvp, vjp
-from graphbuilder.autodiff.traced import Choice, check_real, require_graph, with_new_nodes
+from graphbuilder.autodiff.traced import (
+    Choice,
+    acting_as,
+    check_real,
+    require_graph,
+    with_new_nodes,
+)
 from graphbuilder.autodiff.vmap import vmap
 from graphbuilder.core import dtypes
 from graphbuilder.core.arguments import as_flag
@@ -19,7 +25,6 @@ from graphbuilder.core.recording import owned
 from graphbuilder.core.tree import flatten, unflatten
 from graphbuilder.ops.define import as_node
 from graphbuilder.ops.layout import moveaxis
-from graphbuilder.ops.loose import loose_like
 from graphbuilder.ops.routines.creation import eye
 from graphbuilder.ops.slicing import slice_axis
 
@@ -85,7 +90,7 @@ def _jacobian(
         chosen, function = choice.split(args, kwargs)
         everything, (leaves, structure) = flatten((args, kwargs))[0], flatten(chosen)
         builder = host_of(everything)
-        nodes = [loose_like(owned(builder, as_node(builder, x)), x) for x in leaves]
+        nodes = [acting_as(owned(builder, as_node(builder, x)), x) for x in leaves]
         check_real(name, nodes)
         paired = function if has_aux else lambda x: (function(x), None)
         value, table, aux = way(paired, unflatten(structure, nodes))

@@ -12,12 +12,11 @@ from graphbuilder.core import dtypes
 from graphbuilder.core.arguments import as_list, check_callable
 from graphbuilder.core.errors import ArgumentError, DTypeError
 from graphbuilder.core.free import host_of, is_free
-from graphbuilder.core.node import Node
+from graphbuilder.core.node import LooseNode, Node, WeakNode
 from graphbuilder.core.recording import owned, trace
 from graphbuilder.core.shape import Shape
 from graphbuilder.core.tree import flatten, unflatten
-from graphbuilder.ops.define import as_node, weak_like
-from graphbuilder.ops.loose import loose_like
+from graphbuilder.ops.define import as_node, is_weak, known_of, weak_like
 from graphbuilder.ops.routines.creation import asarray
 
 
@@ -39,7 +38,7 @@ class Traced:
         self.inputs = [owned(builder, as_node(builder, leaf)) for leaf in self.leaves]
 
         def flat(*nodes: Node) -> list[Node]:
-            given = unflatten(self.structure, map(loose_like, nodes, self.leaves))
+            given = unflatten(self.structure, map(acting_as, nodes, self.leaves))
             self.result = function(*given)
             return [leaf for leaf in flatten(self.result)[0] if isinstance(leaf, Node)]
 
@@ -57,11 +56,19 @@ class Traced:
 
     def like_arguments(self, nodes: Iterable[Node]) -> Any:
         """Nodes, one for each input, nested as the arguments are."""
-        return unflatten(self.structure, map(loose_like, nodes, self.leaves))
+        pairs = zip(nodes, self.leaves, strict=True)
+        return unflatten(self.structure, [LooseNode(x) if is_weak(y) else x for x, y in pairs])
 
     def like_result(self, nodes: Iterable[Node]) -> Any:
         """Nodes, one for each output, nested as the result is."""
         return with_new_nodes(self.result, nodes)
+
+
+def acting_as(x: Node, leaf: Any) -> Node:
+    """`x`, which stands for an argument, and like it may have no dtype of its own."""
+    if isinstance(leaf, Node):
+        return weak_like(x, leaf)
+    return WeakNode(x, known_of(leaf)) if is_weak(leaf) else x
 
 
 def require_graph(name: str, made: Sequence[Node], given: Sequence[Any]) -> None:

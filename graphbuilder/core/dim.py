@@ -163,7 +163,7 @@ class Dim(_Size):
                 return guards.value_of(self)
             raise joined(ShapeError, TypeError)(
                 f"the size {self} is not known until the computation is called, so it cannot be a "
-                "Python number; loop with gb.scan, or make a node of it with Builder.constant"
+                "Python number; loop with gb.scan, or make a node of it with gb.asarray"
             )
 
 
@@ -320,7 +320,7 @@ def _fraction(size: Dim, other: object) -> Any:
 def _refuse_fraction(size: Dim, other: object) -> NoReturn:
     raise joined(ShapeError, TypeError)(
         f"this arithmetic on {size} and {other!r} gives no whole size; use //, or make a node of "
-        f"it with Builder.constant({size}, gb.float32)"
+        f"it with gb.asarray({size})"
     )
 
 
@@ -338,5 +338,5 @@ def _compared(a: Dim, relation: str, b: Any) -> Any:
         return guards.answer(condition)
     raise ShapeError(
         f"cannot tell whether {condition} until the computation is called; choose with gb.where "
-        "or gb.cond on Builder.constant of the size, or use Dim.min or Dim.max"
+        "or gb.cond on gb.asarray of the size, or use Dim.min or Dim.max"
     )

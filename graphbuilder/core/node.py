@@ -468,7 +468,7 @@ class Node:
         """Raises, as a node has no data."""
         raise GraphError(
             "a node has no truth value until its graph runs; choose between values with gb.where, "
-            "or between computations with gb.cond"
+            "or between computations with gb.cond, or name jit's argument in static_argnames"
         )
 
     if not TYPE_CHECKING:  # a checker would take a node for an array, and `array + node` for one
@@ -477,7 +477,7 @@ class Node:
             """Raises, as a node has no data."""
             raise GraphError(
                 "a node has no data until its graph runs; use gb's functions on it, and "
-                "gb.asarray for a list of nodes"
+                "gb.asarray on a list of nodes, or on an array that a node indexes"
             )
 
     def __array_namespace__(self, *, api_version: str | None = None) -> Any:

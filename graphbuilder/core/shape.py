@@ -115,6 +115,10 @@ def show(dims: Iterable[int]) -> str:
     return f"[{','.join(map(str, dims))}]"
 
 
+#: For a node where a Python number is needed.
+STATIC_HINT = "; if it is an argument of jit, name that in static_argnames"
+
+
 def as_int(value: Any, what: str) -> int:
     """`value` as a plain int. Floats and bools are refused, even when whole."""
     if type(value) is int:
@@ -126,7 +130,8 @@ def as_int(value: Any, what: str) -> int:
             pass
     if type(value) is Dim:
         raise ShapeError(f"{what} must be known while building, so it cannot be {value}")
-    raise ShapeError(f"{what} must be an integer, not {value!r}")
+    hint = STATIC_HINT if hasattr(value, "builder") else ""
+    raise ShapeError(f"{what} must be an integer, not {value!r}{hint}")
 
 
 def as_size(value: Any, what: str) -> int:

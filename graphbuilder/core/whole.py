@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -15,13 +15,19 @@ import numpy as np
 from graphbuilder.core.dim import interval
 from graphbuilder.core.dtypes import BITS, ORDERED, bool_
 from graphbuilder.core.ir import Op
+from graphbuilder.core.shape import Shape, pick
 
 #: A bound that is not known is infinite.
 Range: TypeAlias = tuple[float, float]
-_ANY = (-math.inf, math.inf)
+ANY = (-math.inf, math.inf)
 
 _ARITHMETIC = {"add": operator.add, "subtract": operator.sub, "multiply": operator.mul}
-_SUMS = frozenset({"abs", "cumsum", "dot_general", "negative", "reduce_sum"})
+#: Each with the most terms that one of its results has.
+_SUMS: dict[str, Callable[[Op, Shape], int]] = {
+    "cumsum": lambda op, x: x[op.attrs["axis"]],
+    "dot_general": lambda op, x: math.prod(pick(x, op.attrs["contracting"][0])),
+    "reduce_sum": lambda op, x: math.prod(pick(x, op.attrs["axes"])),
+}
 #: The ops that only choose among the elements of some of their operands.
 _CHOOSING = {
     **dict.fromkeys(["astype", "broadcast_in_dim", "flip", "reshape", "transpose"], slice(1)),
@@ -48,9 +54,20 @@ def range_of(op: Op, operands: Sequence[Range | None]) -> Range | None:
     if sources and len(known := [x for x in sources if x]) == len(sources):
         if op.name in _CHOOSING:
             return min(low for low, _ in known), max(high for _, high in known)
-        if op.name in _ARITHMETIC and all(abs(x) < 2**64 for pair in known for x in pair):
-            corners = [_ARITHMETIC[op.name](x, y) for x in known[0] for y in known[1]]
-            return min(corners), max(corners)
-        if op.name in _ARITHMETIC or op.name in _SUMS:
-            return _ANY
-    return _ANY if dtype in BITS else None
+        low, high = known[0]
+        if op.name in ("negative", "abs"):
+            return (-high, -low) if op.name == "negative" else (0, max(-low, high))
+        if op.name in _ARITHMETIC:
+            return _corners(_ARITHMETIC[op.name], *known)
+        if op.name in _SUMS:
+            term = _corners(operator.mul, *known) if len(known) == 2 else known[0]
+            count = interval(_SUMS[op.name](op, op.operands[0].shape))[1]
+            return _corners(operator.mul, term, (0, count))
+    return ANY if dtype in BITS else None
+
+
+def _corners(function: Callable[[float, float], float], x: Range, y: Range) -> Range:
+    if any(abs(bound) >= 2**64 for bound in (*x, *y)):
+        return ANY
+    corners = [function(a, b) for a in x for b in y]
+    return min(corners), max(corners)

@@ -27,17 +27,17 @@ from graphbuilder.core.host import as_array, has_dtype
 from graphbuilder.core.literal import Literal
 from graphbuilder.core.node import LooseNode, Node, Operand, WeakNode, value_of
 from graphbuilder.core.primitive import PRIMITIVES
-from graphbuilder.core.recording import add_op, is_ours, user_line
+from graphbuilder.core.recording import TRACING, add_op, is_ours, user_line
 from graphbuilder.core.requirements import all_agree
 from graphbuilder.core.scalars import UNKNOWN, Known, Use, require_fit
-from graphbuilder.core.shape import Dims, Shape
+from graphbuilder.core.shape import STATIC_HINT, Dims, Shape
 from graphbuilder.ops.loose import DEFAULTS, adopted, loosened
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 SCALARS = (bool, int, float, complex, np.generic, Dim)
 
-_NEEDS_NODE = "needs a node; make one with gb.asarray or Builder.parameter"
+_NEEDS_NODE = "needs a node; call it inside gb.jit, or make one with gb.asarray or a Builder"
 
 
 def op(function: F) -> F:
@@ -67,9 +67,10 @@ def _named(function: F, *, renames: bool) -> F:
             if node_parameter:
                 if args:
                     if not isinstance(args[0], Node):
-                        raise ArgumentError(_NEEDS_NODE)
+                        args = _lifted(args[0], ArgumentError), *args[1:]
                 elif node_parameter in kwargs and not isinstance(kwargs[node_parameter], Node):
-                    raise joined(ArgumentError, AttributeError)(_NEEDS_NODE)
+                    kind = joined(ArgumentError, AttributeError)
+                    kwargs[node_parameter] = _lifted(kwargs[node_parameter], kind)
             result = function(*args, **kwargs)
         except GraphBuilderError as error:
             if renames or not error.op:
@@ -81,6 +82,15 @@ def _named(function: F, *, renames: bool) -> F:
         return loosened(result, (*args, *kwargs.values())) if dtype is None else result
 
     return cast(F, named)
+
+
+def _lifted(value: Any, error: type[Exception]) -> Node:
+    """Data in place of a node, which outside a traced function is a mistake: nothing would run."""
+    if TRACING.get() is None:
+        raise error(_NEEDS_NODE)
+    node = FREE.constant(value)
+    is_loose = node.dtype in DEFAULTS and (is_weak(value) or not has_dtype(value))
+    return LooseNode(node) if is_loose else node
 
 
 def _use() -> Use:
@@ -101,7 +111,7 @@ def builder_of(values: Iterable[object]) -> Builder:
             if not is_free(value):
                 return value.builder
             has_free = True
-    if has_free:
+    if has_free or TRACING.get():
         return FREE
     raise ArgumentError(_NEEDS_NODE)
 
@@ -221,7 +231,8 @@ def check_min_rank(x: Shape, rank: int) -> None:
 def as_float(value: Any, what: str) -> float:
     """A number that is fixed when the graph is built."""
     if not isinstance(value, int | float | np.integer | np.floating):
-        raise ArgumentError(f"{what} must be a Python number, not {value!r}")
+        hint = STATIC_HINT if isinstance(value, Node) else ""
+        raise ArgumentError(f"{what} must be a Python number, not {value!r}{hint}")
     try:
         return float(value)
     except OverflowError:

@@ -6,14 +6,15 @@ its results, as tracing it twice would double the work at each level.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import compress
 from typing import Any
 
 from graphbuilder.core import dtypes
 from graphbuilder.core.builder import Builder
 from graphbuilder.core.errors import DTypeError
 from graphbuilder.core.free import whole_range
-from graphbuilder.core.ir import Graph, pruned
+from graphbuilder.core.ir import Graph, Value, pruned
 from graphbuilder.core.node import LooseNode, Node, WeakNode
 from graphbuilder.core.recording import trace
 from graphbuilder.core.scalars import UNKNOWN
@@ -28,7 +29,7 @@ def initial_state(
 ) -> tuple[list[Node], Graph | None]:
     """The state as nodes, and the draft of `step(*state, *rows)` if one was needed.
 
-    A loose node stays loose if the step leaves it so.
+    What the step gives no dtype is loose.
     """
     nodes = [as_node(builder, leaf) for leaf in leaves]
     if not any(map(is_python_scalar, leaves)):
@@ -53,8 +54,13 @@ def initial_state(
         _settled(builder, leaf, new) if is_python_scalar(leaf) else x
         for leaf, x, new in zip(leaves, nodes, results, strict=False)
     ]
-    if 0 < _count_loose(settled) < _count_loose(leaves):  # the others may yet meet one of those
-        return initial_state(builder, settled, step, rows)
+    is_loose = [type(x) is LooseNode for x in settled]
+    firmed = [is_python_scalar(x) and not flag for x, flag in zip(leaves, is_loose, strict=True)]
+    if _sources(draft, compress(draft.outputs, is_loose)) & {*compress(draft.parameters, firmed)}:
+        again = [
+            leaf if type(x) is LooseNode else x for leaf, x in zip(leaves, settled, strict=True)
+        ]
+        return initial_state(builder, again, step, rows)
     return settled, draft
 
 
@@ -72,12 +78,19 @@ def _as_integers(
 
 
 def _settled(builder: Builder, leaf: Any, new: Node) -> Node:
-    node = as_node(builder, leaf, new.dtype)
-    return loose_like(node, new) if type(leaf) is LooseNode else node
+    return loose_like(as_node(builder, leaf, new.dtype), new)
 
 
-def _count_loose(values: Sequence[Any]) -> int:
-    return sum(type(x) is LooseNode for x in values)
+def _sources(draft: Graph, values: Iterable[Value]) -> set[Value]:
+    """The values, and all that they are made of."""
+    ops = pruned((), draft.ops, wanted := list(values)).ops
+    return {*wanted, *(operand for op in ops for operand in op.operands)}
+
+
+def final_state(results: Sequence[Node], state: Sequence[Node], leaves: list[Any]) -> list[Node]:
+    """A loop's last state keeps its dtype, but for what began loose and stayed so."""
+    triples = zip(results, state, leaves, strict=False)
+    return [loose_like(x, leaf) if type(old) is LooseNode else x for x, old, leaf in triples]
 
 
 def output_shapes(draft: Graph, state: Sequence[Node], outputs: list[Any]) -> list[Shape] | None:
@@ -93,8 +106,7 @@ def output_shapes(draft: Graph, state: Sequence[Node], outputs: list[Any]) -> li
         dtype = value.shape.dtype
         if changed and dtype in unsettled and isinstance(output, Node):
             ops = pruned((), draft.ops, [value]).ops
-            used = {value, *(operand for op in ops for operand in op.operands)}
-            sources = {changed[source] for source in used.intersection(changed)}
+            sources = {changed[source] for source in _sources(draft, [value]) & changed.keys()}
             is_arithmetic = isinstance(output, WeakNode) and all(
                 op.shape.dtype in unsettled for op in ops
             )

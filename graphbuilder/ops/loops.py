@@ -20,7 +20,7 @@ from graphbuilder.core.shape import Shape, as_dims, shape_of
 from graphbuilder.core.tree import Structure, flatten, unflatten
 from graphbuilder.ops.control import PREDICATE, barrier_p, check_shapes, same_nesting
 from graphbuilder.ops.define import as_node, check_min_rank, full, is_weak, op_with_functions
-from graphbuilder.ops.loop_state import initial_state, output_shapes
+from graphbuilder.ops.loop_state import final_state, initial_state, output_shapes
 from graphbuilder.ops.loose import loose_like
 from graphbuilder.ops.slicing import dynamic_slice, dynamic_update_slice
 
@@ -51,7 +51,7 @@ def _next_state(
 
 
 def _staying_loose(new: Node, leaf: Any, old: Node) -> Node:
-    return loose_like(new, old) if is_weak(leaf) else new
+    return LooseNode(new) if is_weak(leaf) and is_weak(old) else new
 
 
 def _loosely(function: Callable[..., list[Node]], state: list[Node]) -> Callable[..., list[Node]]:
@@ -79,7 +79,7 @@ def while_loop(cond: Callable[[Any], Node], body: Callable[[Any], Any], state: A
 
     nodes, draft = initial_state(builder, leaves, step)
     if draft and open_scope(builder).draft:
-        return unflatten(structure, map(loose_like, barrier_p.many(*nodes), nodes))
+        return unflatten(structure, final_state(barrier_p.many(*nodes), nodes, leaves))
     traced = [trace(builder, _loosely(f, nodes), [x.shape for x in nodes]) for f in (test, step)]
     outer = {value_of(x): x for _, captured in traced for x in captured}
     regions = []
@@ -88,7 +88,7 @@ def while_loop(cond: Callable[[Any], Node], body: Callable[[Any], Any], state: A
         shared = [own.get(value) or Value(value.shape) for value in outer]
         regions.append(Graph((*graph.parameters[: len(nodes)], *shared), graph.ops, graph.outputs))
     results = while_p.many(*nodes, *outer.values(), cond=regions[0], body=regions[1])
-    return unflatten(structure, map(loose_like, results, nodes))
+    return unflatten(structure, final_state(results, nodes, leaves))
 
 
 def _scan_rule(
@@ -186,8 +186,8 @@ def scan(
         return new + [as_node(builder, y) for y in outputs]
 
     def nested(results: list[Node]) -> tuple[Any, Any]:
-        each = map(loose_like, results, [*nodes, *outputs])
-        return unflatten(structure, each), unflatten(output_structure, each)
+        last, ys = final_state(results, nodes, leaves), map(loose_like, results[carried:], outputs)
+        return unflatten(structure, last), unflatten(output_structure, ys)
 
     rows = [shape_of(x.dtype, x.shape[1:]) for x in sequences]
     nodes, draft = initial_state(builder, leaves, flat, rows)

@@ -7,20 +7,26 @@ from collections.abc import Iterable
 from typing import Any
 
 from graphbuilder.core import dtypes
+from graphbuilder.core.dim import Dim
 from graphbuilder.core.dtypes import DType
 from graphbuilder.core.errors import DTypeError
 from graphbuilder.core.free import whole_range
 from graphbuilder.core.host import as_array
-from graphbuilder.core.node import LooseNode, Node, WeakNode
+from graphbuilder.core.node import LooseNode, Node, WeakNode, scope_of
+from graphbuilder.core.whole import ANY
 
 #: The dtypes that Python's own numbers get.
 DEFAULTS = frozenset({dtypes.int64, dtypes.float64, dtypes.complex128})
+_PYTHONS = (bool, int, float, complex, Dim, str, type(None))
 
 
 def loosened(result: Any, arguments: Iterable[Any]) -> Any:
     """An op's result, which is loose if no argument but a loose one can have given its dtype."""
     leaves = [x for item in arguments for x in (item if type(item) in (list, tuple) else [item])]
-    if not (loose := [x.dtype for x in leaves if type(x) is LooseNode]):
+    loose = [x.dtype for x in leaves if type(x) is LooseNode]
+    if all(type(x) in _PYTHONS for x in leaves):
+        loose = [dtypes.int64]
+    if not loose:
         return result
     typed = [x for x in leaves if hasattr(x, "__array__") and not isinstance(x, WeakNode)]
     firm = {
@@ -49,9 +55,19 @@ def adopted(x: LooseNode, dtype: DType) -> Node:
         fits = dtype in dtypes.BITS and (known is not None or x.dtype in dtypes.INTEGER)
     if not fits:
         return x
-    if dtype == dtypes.bool_ and (not known or known[0] < 0 or known[1] > 1):
+    bounds = known or ANY
+    if dtype == dtypes.bool_ and not 0 <= bounds[0] <= bounds[1] <= 1:
         raise DTypeError(f"{x.shape} may not fit bool; compare it, or convert one side with astype")
-    for bound in filter(math.isfinite, known or ()):
+    # A loop's draft only finds dtypes, and its start is checked later.
+    is_narrow = dtype in dtypes.INTEGER and dtype.itemsize < 4 and not scope_of(x).draft
+    if is_narrow and not all(map(math.isfinite, bounds)):
+        raise DTypeError(f"{x.shape} may not fit {dtype}; convert one side with astype")
+    return converted(x, dtype)
+
+
+def converted(x: Node, dtype: DType) -> Node:
+    """`astype`, for a dtype that the known bounds of `x` must fit."""
+    for bound in filter(math.isfinite, whole_range(x) or ()):
         as_array(bound, dtype)
     return (x.astype(dtypes.int64) if dtype in dtypes.INTEGER else x).astype(dtype)
 

@@ -14,7 +14,7 @@ from graphbuilder.core.builder import Builder
 from graphbuilder.core.computation import Computation
 from graphbuilder.core.dim import Dim
 from graphbuilder.core.dtypes import as_dtype, float64, int64
-from graphbuilder.core.errors import ArgumentError
+from graphbuilder.core.errors import ArgumentError, DTypeError
 from graphbuilder.core.free import is_free
 from graphbuilder.core.host import as_array
 from graphbuilder.core.nesting import within_stack
@@ -134,7 +134,7 @@ def _jitted(function: Function) -> Jitted:
                 specs.append(_INT)
                 leaf = np.asarray(leaf, int64)
             elif kind in (WeakBuffer, ShardedBuffer, WeakShardedBuffer):
-                acts_as = Node if kind is ShardedBuffer else WeakNode
+                acts_as = Node if kind is ShardedBuffer else LooseNode if leaf.ndim else WeakNode
                 specs.append((leaf.shape, acts_as, leaf.sharding, leaf.fixed))
             elif kind is int and not 0 <= leaf < 2**64:
                 specs.append(leaf)
@@ -147,6 +147,8 @@ def _jitted(function: Function) -> Jitted:
             elif isinstance(leaf, Node):
                 specs.append((leaf.shape, kind, None, False))
                 leaf = get_backend(function.backend).compile(Builder("argument").build(leaf))()
+            elif kind is str:
+                raise DTypeError(f"jit: {leaf!r} is not a number; name it in static_argnames")
             else:
                 weak = isinstance(leaf, int | float | complex) and not isinstance(leaf, np.generic)
                 leaf = as_array(leaf)

@@ -85,6 +85,15 @@ class NamedAxes:
         return [found[position] for position in range(len(found))]
 
 
+def leaf_names(fn: Callable[..., Any], structure: Structure) -> list[str]:
+    """The name of each leaf of a call, or none if the function's signature does not tell them."""
+    try:
+        names = [leaf.name for leaf in NamedAxes(fn, {}).leaves(structure)]
+    except (ArgumentError, RecursionError):
+        return []
+    return names if len(set(names)) == len(names) else []
+
+
 def _choice(name: str, given: object) -> _Choice:
     if not isinstance(given, Mapping):
         raise ArgumentError(

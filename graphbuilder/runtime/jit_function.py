@@ -21,10 +21,10 @@ from graphbuilder.core.sharding import Sharding
 from graphbuilder.core.tree import Structure, flatten, unflatten
 from graphbuilder.ops.define import as_node, is_weak
 from graphbuilder.runtime.backend import Backend
-from graphbuilder.runtime.buffer import Buffer
+from graphbuilder.runtime.buffer import Buffer, live
 from graphbuilder.runtime.executable import Executable
 from graphbuilder.runtime.jit_arguments import Chosen
-from graphbuilder.runtime.jit_dims import Leaf, NamedAxes
+from graphbuilder.runtime.jit_dims import Leaf, NamedAxes, leaf_names
 from graphbuilder.runtime.registry import get_backend
 from graphbuilder.runtime.sharded import ShardedBuffer
 from graphbuilder.runtime.weights import fixing
@@ -38,7 +38,7 @@ Spec: TypeAlias = tuple[Shape, type[Node], Sharding | None, bool] | int
 
 
 class WeakBuffer(Buffer):
-    """A result that is made of Python scalars alone. As an argument, it acts as one again."""
+    """A result that has met no dtype. As an argument, it takes the one that it meets."""
 
     __slots__ = ()
 
@@ -82,12 +82,17 @@ class Function:
         builder, positions = Builder(getattr(self.fn, "__name__", "jit")), itertools.count()
         trace = _Trace(None, [], [], {}, Ledger(), [], None)
         donated = self._donated.leaves(structure) if self._donated else ()
+        names = (
+            [x.name for x in self._leaves(structure)]
+            if self._leaves
+            else leaf_names(self.fn, structure)
+        )
 
         def argument(leaf: int, spec: Spec) -> Node | int:
             if isinstance(spec, int):
                 return spec
             (shape, kind, sharding, fixed), position = spec, next(positions)
-            name = self._leaves(structure)[leaf].name if self._leaves else f"arg{position}"
+            name = names[leaf] if names else f"arg{position}"
             node = builder.parameter(name, shape)
             if sharding:
                 trace.shardings[name] = sharding
@@ -107,7 +112,11 @@ class Function:
         trace.ledger.close()
         return trace._replace(
             computation=builder.build(*nodes) if nodes else None,
-            weak=[i for i, result in enumerate(results) if is_weak(result) and not nodes[i].ndim],
+            weak=[
+                i
+                for i, result in enumerate(results)
+                if type(result) is LooseNode or (is_weak(result) and not nodes[i].ndim)
+            ],
             structure=nesting,
         )
 
@@ -148,5 +157,6 @@ def _run(
     results = executable(*inputs)
     buffers = results if type(results) is tuple else (results,)
     for i in weak:
+        live(buffers[i])  # cuts out a padded result, which then is a plain buffer
         buffers[i].__class__ = WeakShardedBuffer if buffers[i].sharding else WeakBuffer
     return results if structure is None else unflatten(structure, buffers)

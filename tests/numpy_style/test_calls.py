@@ -47,6 +47,8 @@ CALLS = [
     "m.interp(x, [0, 1, 2], [5, 3, 4], left=-1, right=9).astype(x.dtype)",
     "m.interp(x, [0.5, 0.1, 0.9], [5, 3, 4], period=1).astype(x.dtype)",
     "m.histogram(x, 3)[0]",
+    "m.histogram(x, 100, (0, 1))[1] == np.linspace(0, 1, 101).astype(np.float32)",
+    "m.bincount((x[0] > 0).astype(int), (x[0] * 0 + 200).astype(np.uint8), 2)",
     "m.histogram(x, [-1, 0, 2], density=True)[0].astype(x.dtype)",
     "m.median((x * 9).astype(int), axis=(0, 1), keepdims=True)",
     "m.linalg.inv((x[:, :3] * 9).astype(int))",

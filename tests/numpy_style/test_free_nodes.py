@@ -65,6 +65,11 @@ def test_what_is_made_of_them_takes_the_dtype_that_it_meets(make):
         (gb.int32, lambda: gb.linspace(0, 1, 4)),
         (gb.int8, lambda: gb.arange(300)[:, None]),
         (gb.uint8, lambda: gb.arange(4) - 1),
+        (gb.uint8, lambda: gb.ones(300).sum()),
+        (gb.int8, lambda: gb.ones(200).cumsum()[-4:]),
+        (gb.int8, lambda: gb.arange(20) @ gb.arange(20)),
+        (gb.uint8, lambda: -gb.ones(4)),
+        (gb.int16, lambda: 2 ** gb.arange(20)[-4:]),
         (gb.float16, lambda: 1e6 * gb.ones(4)),
     ],
 )
@@ -88,6 +93,56 @@ def test_zeros_in_a_loop_take_the_integers_that_a_step_adds(backend):
     total, untouched = gb.jit(totals, backend)(rows)
     assert_same(total, np.int16([6, 9]))
     assert_same(untouched, np.float64([8, 8]))
+
+
+def test_numbers_and_arrays_stand_for_nodes_in_a_traced_function(backend):
+    def f(m, x):
+        scaled = x * m.log(2 * m.pi) / m.sqrt(x.shape[0]) + m.maximum(1, 2) * m.mean([1, 2.5])
+        return scaled + m.zeros_like(X) + m.concatenate([X[:1], X[1:]]) + m.take(X, x.argmax())
+
+    actual = gb.jit(lambda x: f(gb, x), backend, dims={"x": {0: "n"}})(X)
+    assert actual.dtype == gb.float32
+    assert_close(actual, f(np, X))
+
+
+def test_a_transform_by_a_python_scalar_leaves_it_one(backend):
+    def derivatives(a, x):
+        f = lambda a: (gb.sin(a) * x).sum()  # noqa: E731
+        slopes = gb.grad(f)(a), gb.grad(f)(0.5), gb.jvp(f, [a], [1.0])[1], gb.jacfwd(f)(a)
+        return x[0, 0] * 0 + gb.stack([*slopes, gb.hessian(f)(a)])
+
+    expected = X.sum() * np.float32([*[np.cos(0.5)] * 4, -np.sin(0.5)])
+    assert_close(gb.jit(derivatives, backend)(0.5, X), expected)
+
+
+def test_python_scalars_in_a_loop_stay_so_until_they_meet_a_dtype(backend):
+    def loops(x):
+        waves = gb.scan(lambda t, v: (t + 0.1, v * gb.sin(t)), 0.0, x)[1]
+        (total, _), _ = gb.scan(lambda c, v: ((c[0] + c[1], c[1] * v), None), (0.0, 1.0), x)
+        step = lambda s: (s[0] + 1, s[1] / (s[0] + 1))  # noqa: E731
+        return waves, total, *gb.while_loop(lambda s: s[0] < 3, step, (0, x))
+
+    x = np.float32([2, 3, 4])
+    waves, total, count, divided = gb.jit(loops, backend)(x)
+    assert_close(waves, x * np.sin(np.float32([0, 0.1, 0.2])))
+    assert_same(total, np.float32(9))
+    assert_same(count, np.int64(3))
+    assert_close(divided, x / 6)
+
+
+def test_a_counter_that_could_wrap_is_refused():
+    small = node(300, dtype=gb.uint8)
+    with pytest.raises(gb.DTypeError, match="may not fit uint8"):
+        gb.scan(lambda i, v: (i + 1, v < i), 0, small)
+
+
+@pytest.mark.parametrize("dims", [None, {"w": {0: "n"}, "x": {0: "n"}}])
+def test_a_result_that_met_no_dtype_still_takes_one_in_the_next_call(backend, dims):
+    def descend(w, x):
+        return w - 0.25 * gb.grad(lambda w: ((w - x) ** 2).sum())(w)
+
+    step, x = gb.jit(descend, backend, dims=dims, donate_argnames="w"), X[0, :3]
+    assert_close(step(step(gb.jit(lambda: gb.zeros(3), backend)(), x), x), 0.75 * x)
 
 
 def test_large_ones_take_no_memory_while_building():

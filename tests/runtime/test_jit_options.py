@@ -1,5 +1,6 @@
 """Static and donated arguments, dataclasses, and `gb.tree`."""
 
+import functools
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -138,3 +139,21 @@ def test_a_buffer_reads_as_an_array_does(backend):
             call()
     matrix.delete()
     assert "deleted" in str(matrix)
+
+
+def test_parameters_have_the_names_of_the_arguments():
+    def names(fn, *args):
+        return [name for name, _ in gb.jit(fn).computation(*args).parameters]
+
+    assert names(lambda w, *rest: w["a"], {"a": 1.0}, 2, 3) == ["w['a']", "rest[0]", "rest[1]"]
+    misleading = functools.wraps(lambda: None)(lambda x: x)
+    assert names(misleading, 1.0) == ["arg0"]
+
+
+@pytest.mark.parametrize(
+    ("fn", "value"),
+    [(lambda x: x, "relu"), (gb.arange, 3), (gb.zeros, 3), (lambda x: 1 if x else 2, True)],
+)
+def test_an_argument_that_should_be_static_says_so(fn, value):
+    with pytest.raises(gb.GraphBuilderError, match="static_argnames"):
+        gb.jit(fn, "simple")(value)

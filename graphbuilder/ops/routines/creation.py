@@ -34,14 +34,14 @@ from graphbuilder.ops.define import (
 from graphbuilder.ops.elementwise import aligned
 from graphbuilder.ops.layout import broadcast_to, moveaxis, stack, zeros_like
 from graphbuilder.ops.logic import where
-from graphbuilder.ops.loose import DEFAULTS, adopted
+from graphbuilder.ops.loose import DEFAULTS, converted
 
 
 def _made(x: Node, dtype: DTypeLike | None) -> Node:
     """`x`, which has a default dtype, in the one that was asked for."""
     if dtype is None:
         return LooseNode(x) if x.dtype in DEFAULTS else x
-    return adopted(LooseNode(x), as_dtype(dtype)).astype(dtype)
+    return converted(x, as_dtype(dtype))
 
 
 def _filled(shape: Ints, value: Any, dtype: DTypeLike | None) -> Node:

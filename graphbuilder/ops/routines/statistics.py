@@ -136,7 +136,7 @@ def bincount(
     x = asarray(x)
     check_vector(x, "x")
     bins = as_index(x, counted(x, None))
-    return _totals(bins, None if weights is None else asarray(weights), count)
+    return _totals(bins, None if weights is None else as_inexact(asarray(weights))[0], count)
 
 
 def _even_edges(x: Node, count: int, span: Sequence[Operand] | None) -> Node:
@@ -147,9 +147,9 @@ def _even_edges(x: Node, count: int, span: Sequence[Operand] | None) -> Node:
         span = where(has_any, x.min(), 0), where(has_any, x.max(), 1)
     ends = as_list(span, "the range")
     check_lengths(2, range=ends)
-    _, low, high = as_inexact(x, *ends)
+    low, high = as_inexact(*map(asarray, ends))  # as in numpy, Python's numbers keep 64 bits
     margin = where(low == high, 0.5, zeros_like(low))
-    edges: Node = linspace(low - margin, high + margin, count + 1)
+    edges: Node = linspace(low - margin, high + margin, count + 1, dtype=x.dtype)
     return edges
 
 
