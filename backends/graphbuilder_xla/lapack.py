@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,11 @@ import graphbuilder as gb
 from graphbuilder import Node, Shape
 from graphbuilder.extend import custom_call
 from graphbuilder_xla import pjrt
+
+#: From this much work, jaxlib shares a stack out among threads.
+_SHARED_FLOPS = 200_000
+#: The most that it counts for an element in one step of a factorisation: in a complex SVD.
+_MOST_FLOPS = 30
 
 
 def _call(
@@ -24,10 +31,36 @@ def _call(
 
     given = [x.mT.reshape(x.shape) if is_matrix(x.shape) else x for x in operands]
     options = {name: np.uint8(ord(letter)) for name, letter in letters.items()}
-    made = custom_call(pjrt.lapack_target(routine, first.dtype), given, results, options)
+    call = partial(custom_call, pjrt.lapack_target(routine, first.dtype), attributes=options)
+    made = _in_small_stacks(call, given, results)
     return [
         x.reshape(*x.shape[:-2], *x.shape[:-3:-1]).mT if is_matrix(x.shape) else x for x in made
     ]
+
+
+def _in_small_stacks(
+    call: Callable[..., list[Node]], operands: Sequence[Node], results: Sequence[Shape]
+) -> list[Node]:
+    """jaxlib 0.10 hands a large stack to XLA's threads, and waits for them on one of those.
+
+    With as many calls at once as there are threads, it waits for ever.
+    """
+    *batch, m, n = operands[0].shape
+    count, rank = math.prod(batch), len(batch)
+    work = _MOST_FLOPS * min(m, n) * max(math.prod(x.shape[rank:]) for x in operands)
+    steps = -(-count // max((_SHARED_FLOPS - 1) // work, 1))
+    if steps == 1:
+        return call(operands, results)
+    size = -(-count // steps)
+
+    def stacks(x: Node) -> Node:
+        rows = gb.pad(x.reshape(count, -1), [(0, steps * size - count), (0, 0)])
+        return rows.reshape(steps, size, *x.shape[rank:])
+
+    shapes = [Shape(x.dtype, (size, *x[rank:])) for x in results]
+    made = gb.scan(lambda _, xs: (None, call(xs, shapes)), None, list(map(stacks, operands)))[1]
+    pairs = zip(made, results, strict=True)
+    return [x.reshape(steps * size, -1)[:count].reshape(shape) for x, shape in pairs]
 
 
 def _like(a: Node, *dims: int, dtype: Any = None) -> Shape:

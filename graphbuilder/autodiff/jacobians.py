@@ -12,6 +12,7 @@ from graphbuilder.autodiff.traced import (
     Choice,
     acting_as,
     check_real,
+    is_inert,
     require_graph,
     with_new_nodes,
 )
@@ -22,7 +23,7 @@ from graphbuilder.core.errors import DTypeError
 from graphbuilder.core.free import finds_builder, host_of
 from graphbuilder.core.node import Node
 from graphbuilder.core.recording import owned
-from graphbuilder.core.tree import flatten, unflatten
+from graphbuilder.core.tree import flatten, reachable, unflatten
 from graphbuilder.ops.define import as_node
 from graphbuilder.ops.layout import moveaxis
 from graphbuilder.ops.routines.creation import eye
@@ -66,7 +67,7 @@ def _by_columns(function: Callable[..., Any], chosen: Any) -> tuple[Any, list[li
     def along(direction: Any) -> Any:
         nonlocal extras
         _, change, extras = jvp(function, [chosen], [direction], has_aux=True)
-        return change, [x for x in flatten(extras)[0] if isinstance(x, Node)]
+        return change, [x for x in flatten(extras, is_inert)[0] if isinstance(x, Node)]
 
     stacks, nodes = vmap(along, out_axes=(0, None))(unflatten(structure, _unit_vectors(inputs)))
     table = [
@@ -88,7 +89,7 @@ def _jacobian(
     @finds_builder
     def derivatives(*args: Any, **kwargs: Any) -> Any:
         chosen, function = choice.split(args, kwargs)
-        everything, (leaves, structure) = flatten((args, kwargs))[0], flatten(chosen)
+        everything, (leaves, structure) = reachable((args, kwargs)), flatten(chosen)
         builder = host_of(everything)
         nodes = [acting_as(owned(builder, as_node(builder, x)), x) for x in leaves]
         check_real(name, nodes)

@@ -15,7 +15,7 @@ from graphbuilder.core.free import host_of, is_free
 from graphbuilder.core.node import LooseNode, Node, WeakNode
 from graphbuilder.core.recording import owned, trace
 from graphbuilder.core.shape import Shape
-from graphbuilder.core.tree import flatten, unflatten
+from graphbuilder.core.tree import flatten, is_record, reachable, unflatten
 from graphbuilder.ops.define import as_node, is_weak, known_of, weak_like
 from graphbuilder.ops.routines.creation import asarray
 
@@ -33,14 +33,14 @@ class Traced:
     ) -> None:
         """`others` may show the builder. `shapes` gives those of the parameters, if they differ."""
         self.leaves, self.structure = flatten(tuple(arguments))
-        everything = [*self.leaves, *flatten(others)[0]]
+        everything = [*self.leaves, *reachable(others)]
         self.builder = builder = host_of(everything)
         self.inputs = [owned(builder, as_node(builder, leaf)) for leaf in self.leaves]
 
         def flat(*nodes: Node) -> list[Node]:
             given = unflatten(self.structure, map(acting_as, nodes, self.leaves))
             self.result = function(*given)
-            return [leaf for leaf in flatten(self.result)[0] if isinstance(leaf, Node)]
+            return [leaf for leaf in flatten(self.result, is_inert)[0] if isinstance(leaf, Node)]
 
         own = shapes(self.inputs) if shapes else [x.shape for x in self.inputs]
         self.graph, self.outer = trace(builder, flat, own)
@@ -77,9 +77,14 @@ def require_graph(name: str, made: Sequence[Node], given: Sequence[Any]) -> None
         raise ArgumentError(f"{name}: needs nodes; for arrays, use gb.jit(gb.{name}(f))")
 
 
+def is_inert(value: Any) -> bool:
+    """Whether this is a dataclass with no node in it, which a transform passes on as it is."""
+    return is_record(value) and not any(isinstance(x, Node) for x in reachable(value))
+
+
 def with_new_nodes(tree: Any, nodes: Iterable[Node]) -> Any:
     """The tree with these in place of its nodes."""
-    (leaves, structure), rest = flatten(tree), iter(nodes)
+    (leaves, structure), rest = flatten(tree, is_inert), iter(nodes)
     return unflatten(
         structure, [weak_like(next(rest), x) if isinstance(x, Node) else x for x in leaves]
     )

@@ -15,6 +15,7 @@ from graphbuilder.core.errors import GraphError
 from graphbuilder.core.ir import Location, Op, Value
 from graphbuilder.core.node import ASSIGNING, Node, scope_of, value_of
 from graphbuilder.core.recording import FREE_SCOPE, TRACING, add_op, at_root, located, tracing
+from graphbuilder.core.tree import reachable
 from graphbuilder.core.whole import Range, range_of
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -125,12 +126,17 @@ def finds_builder(function: F) -> F:
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        try:
+        if TRACING.get():
             return function(*args, **kwargs)
+        try:
+            result = function(*args, **kwargs)
         except _Met as met:
-            if TRACING.get():
-                raise
             builder = met.builder
+        else:
+            for leaf in reachable(result):  # from now on, any thread may use a free one
+                if isinstance(leaf, Node) and isinstance(leaf.builder, _FreeBuilder):
+                    leaf.builder._is_shared = True
+            return result
         with tracing(builder):
             return function(*args, **kwargs)
 

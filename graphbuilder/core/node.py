@@ -33,6 +33,16 @@ def provide_ops(methods: ModuleType) -> None:
     globals()["ops"] = methods
 
 
+class _UfuncHook:
+    """numpy reads it from the class. A masked array reads it from a node, and defers to None."""
+
+    def __get__(self, node: Node | None, owner: type) -> Any:
+        return self if node is None else None
+
+    def __call__(self, node: Node, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        return import_module("graphbuilder.numpy_calls").ufunc(ufunc, method, inputs, kwargs)
+
+
 class Node:
     """A value in a graph. It has a shape but no data; ops on it add to its builder."""
 
@@ -491,8 +501,7 @@ class Node:
     def __array_function__(self, func: Any, types: object, args: Any, kwargs: Any) -> Any:
         return import_module("graphbuilder.numpy_calls").function(func, args, kwargs)
 
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
-        return import_module("graphbuilder.numpy_calls").ufunc(ufunc, method, inputs, kwargs)
+    __array_ufunc__ = _UfuncHook()
 
     def __repr__(self) -> str:
         return f"Node({self.shape})"

@@ -62,11 +62,42 @@ def _is_opaque(kind: type) -> bool:
     return not (is_record or issubclass(kind, tuple | list | dict | NoneType))
 
 
+def is_record(value: Any) -> bool:
+    return dataclasses.is_dataclass(type(value)) and not _is_opaque(type(value))  # type: ignore[arg-type]
+
+
 def fields_of(record: Any) -> tuple[dict[str, Any], tuple[tuple[str, Any], ...]]:
-    """What a dataclass holds: its children, and the fields that are marked as static."""
+    """What a dataclass holds: its children, and its static fields with any further strings."""
     fields = [field for field in dataclasses.fields(record) if hasattr(record, field.name)]
-    items = {x.name: getattr(record, x.name) for x in fields} | getattr(record, "__dict__", {})
-    return items, tuple([(x.name, items.pop(x.name)) for x in fields if x.metadata.get("static")])
+    items = {x.name: getattr(record, x.name) for x in fields}
+    static = [(x.name, items[x.name]) for x in fields if x.metadata.get("static")]
+    for name, item in getattr(record, "__dict__", {}).items():
+        is_cached = isinstance(getattr(type(record), name, None), functools.cached_property)
+        if name not in items and not is_cached:
+            items[name] = item
+            static += [(name, item)] * isinstance(item, str)
+    return {name: x for name, x in items.items() if name not in dict(static)}, tuple(static)
+
+
+def reachable(tree: Any) -> list[Any]:
+    """The leaves, in any order, of what need not be a tree: its parts may refer to each other."""
+    leaves, seen, pending = [], set(), [tree]
+    for part in pending:
+        if _is_opaque(type(part)):  # type: ignore[arg-type]
+            leaves.append(part)
+        elif id(part) not in seen:
+            seen.add(id(part))
+            items = fields_of(part)[0] if is_record(part) else part
+            pending += items.values() if isinstance(items, dict) else items or ()
+    return leaves
+
+
+def outline(structure: Structure) -> Any:
+    """What two containers must share to be nested alike. Lists and tuples count alike."""
+    if structure is None:
+        return None
+    kind, keys, children, rest = structure
+    return keys, len(children), dataclasses.is_dataclass(kind) and (kind, rest)
 
 
 def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:
@@ -103,7 +134,8 @@ def parts_of(what: str, structure: Structure, tree: Any) -> list[Any]:
             parts.append(part)
             continue
         children, own = flatten(part, partial(operator.is_not, part))
-        if own is None or own[1] != wanted[1] or len(children) != len(wanted[2]):
+        names = {getattr(x[0], "_fields", None) for x in (own, wanted) if x} - {None}
+        if outline(own) != outline(wanted) or len(names) > 1:
             first, second = (
                 unflatten(x, itertools.repeat("x")) for x in (structure, flatten(tree)[1])
             )

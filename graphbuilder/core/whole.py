@@ -38,7 +38,16 @@ _CHOOSING = {
 
 
 def range_of(op: Op, operands: Sequence[Range | None]) -> Range | None:
-    """That of an op's results, given those of its operands. None if they may have fractions."""
+    """That of an op's results, given those of its operands. None if they may have fractions.
+
+    So too for floats that are too large to hold every whole number.
+    """
+    found = _range_of(op, operands)
+    is_rounded = op.shape.dtype not in BITS and any(2**53 <= abs(x) < math.inf for x in found or ())
+    return None if is_rounded else found
+
+
+def _range_of(op: Op, operands: Sequence[Range | None]) -> Range | None:
     dtype = op.shape.dtype
     if len(op.results) > 1 or dtype not in ORDERED:
         return None

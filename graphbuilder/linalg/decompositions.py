@@ -67,24 +67,29 @@ def qr(a: Node, mode: str = "reduced") -> Any:
     return r if mode == "r" else QRResult(q, r)
 
 
+def mirrored(a: Node, triangle: str = "L") -> Node:
+    """The Hermitian matrices that have this triangle."""
+    offsets = diagonal_offsets(a := as_square(a))
+    whole = where(offsets < 0 if triangle in "Ll" else offsets > 0, a, adjoint(a))
+    return where(offsets == 0, a.real.astype(a.dtype), whole)
+
+
 def _eigh(a: Node, triangle: str, vectors: bool) -> list[Node]:
     check_choice("UPLO", triangle, ("L", "U", "l", "u"))
-    offsets = diagonal_offsets(a)
-    whole = where(offsets < 0 if triangle in "Ll" else offsets > 0, a, adjoint(a))
-    given = Finite(where(offsets == 0, a.real.astype(a.dtype), whole))
+    given = Finite(mirrored(a, triangle))
     return list(map(given.result, eigh_p.many(given.safe, vectors=vectors)))
 
 
 @op
 def eigh(a: Node, UPLO: str = "L") -> EighResult:
     """The rising eigenvalues and the eigenvectors of a Hermitian matrix, from one triangle."""
-    return EighResult(*_eigh(as_square(a), UPLO, vectors=True))
+    return EighResult(*_eigh(a, UPLO, vectors=True))
 
 
 @op
 def eigvalsh(a: Node, UPLO: str = "L") -> Node:
     """The eigenvalues of `eigh`."""
-    return _eigh(as_square(a), UPLO, vectors=False)[0]
+    return _eigh(a, UPLO, vectors=False)[0]
 
 
 @op
@@ -92,7 +97,8 @@ def svd(
     a: Node, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
 ) -> Any:
     """The singular vectors and the falling singular values, or without `compute_uv` those alone."""
-    given, vectors = Finite(a), as_flag(compute_uv, "compute_uv")
+    given = Finite(mirrored(a) if as_flag(hermitian, "hermitian") else a)
+    vectors = as_flag(compute_uv, "compute_uv")
     complete = as_flag(full_matrices, "full_matrices") and vectors
     results = svd_p.many(given.safe, vectors=vectors, complete=complete)
     values, *sides = map(given.result, results)

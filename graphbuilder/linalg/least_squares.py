@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from graphbuilder.core import dtypes
+from graphbuilder.core.arguments import as_flag
 from graphbuilder.core.dim import larger
 from graphbuilder.core.errors import ArgumentError
 from graphbuilder.core.free import FREE
 from graphbuilder.core.node import Node, Operand
 from graphbuilder.linalg.composites import svd_p
-from graphbuilder.linalg.decompositions import svdvals
+from graphbuilder.linalg.decompositions import mirrored, svdvals
 from graphbuilder.linalg.finite import Finite
 from graphbuilder.linalg.matrices import adjoint, squared
 from graphbuilder.ops.convert import conj
@@ -42,7 +43,7 @@ def matrix_rank(
     """How many singular values are above `tol`, or `rtol` times the largest, as int64."""
     if A.ndim < 2:
         return A.any().astype(dtypes.int64)
-    (a,) = as_inexact(A)
+    (a,) = as_inexact(mirrored(A) if as_flag(hermitian, "hermitian") else A)
     values, cutoff = svdvals(a.astype(dtypes.accumulator(a.dtype))), _cutoff(a, tol=tol, rtol=rtol)
     return (_counts(values, cutoff) if tol is None else values > cutoff[..., None]).sum(-1)
 
@@ -66,7 +67,7 @@ def pinv(
     a: Node, rcond: Operand | None = None, hermitian: bool = False, *, rtol: Operand | None = None
 ) -> Node:
     """The pseudo-inverse, without singular values of up to `rtol` or `rcond` times the largest."""
-    given = Finite(a)
+    given = Finite(mirrored(a) if as_flag(hermitian, "hermitian") else a)
     cutoff = stretch(_cutoff(given.matrices, rcond=rcond, rtol=rtol), a.shape[:-2])
     return given.result(custom_gradient(_pinv, _pinv_gradient)(given.safe, cutoff))
 
@@ -82,6 +83,9 @@ def lstsq(a: Operand, b: Operand, rcond: Operand | None = None) -> tuple[Node, N
     dtype = a.dtype
     a, b = (x.astype(dtypes.accumulator(dtype)) for x in (a, b))
     sides = b[:, None] if b.ndim == 1 else b
+    if rcond is not None:  # to numpy, a negative one means the dtype's precision
+        rcond = asarray(rcond, dtypes.real_dtype(a.dtype))
+        rcond = where(rcond < 0, float(dtypes.float_info(rcond.dtype).eps), rcond)
     x = pinv(a, rcond) @ sides
     errors, parts = squared(a @ x - sides).sum(-2), dtypes.real_dtype(dtype)
     x = (x[..., 0] if b.ndim == 1 else x).astype(dtype)

@@ -1,7 +1,7 @@
 """Square systems, inverses and determinants. As in numpy, they are computed in double precision.
 
 Whether elimination meets a pivot of exactly 0 depends on its order and its roundings. So that all
-backends agree, a matrix counts as singular if its last few bits decide a solution.
+backends agree, a matrix counts as singular if a test solution may have no correct bit.
 """
 
 from __future__ import annotations
@@ -15,48 +15,64 @@ from graphbuilder.core.node import Node, Operand
 from graphbuilder.core.operand import Int
 from graphbuilder.core.requirements import agree
 from graphbuilder.core.shape import as_int, broadcast_dims, shape_of
-from graphbuilder.linalg.composites import slogdet_p, solve_p, svd_p
+from graphbuilder.linalg.composites import lu_p, slogdet_p, solve_p, svd_p
 from graphbuilder.linalg.finite import Finite, in_double, spoiled
-from graphbuilder.linalg.matrices import as_square
-from graphbuilder.ops.arithmetic import square
+from graphbuilder.linalg.matrices import as_square, diagonal
+from graphbuilder.ops.arithmetic import quotient, square
 from graphbuilder.ops.control import cond
 from graphbuilder.ops.convert import conj
 from graphbuilder.ops.custom import custom_gradient, stop_gradient
 from graphbuilder.ops.define import check_min_rank, op
 from graphbuilder.ops.layout import concatenate, matched, stretch
-from graphbuilder.ops.logic import isfinite, less, where
+from graphbuilder.ops.logic import isfinite, where
 from graphbuilder.ops.routines.creation import as_inexact, eye
 from graphbuilder.ops.routines.products import vecdot
-from graphbuilder.ops.transcendental import exp, sqrt
+from graphbuilder.ops.transcendental import exp, sin, sqrt
 
 #: While a solution grows by less than this, a matrix is far from singular.
 _SUSPECT = 1e10
-#: The relative change of each element, which must not halve a solution or add half to it.
-_NUDGE = 2**-47
-
-
-def _noise(places: Node, like: Node) -> Node:
-    """Fixed numbers from -1 to 1, which follow no pattern that a matrix is likely to have."""
-    return (square(places + 1) * 48271 % 65521).astype(like.dtype) / 32760 - 1
+#: The relative error that an element of a matrix or of a residual may have.
+_ROUNDING = 2**-49
+#: With all rows and columns scaled to 1, a pivot above this is no rounding error.
+_FIRM_PIVOT = 2**-40
 
 
 def _probe(a: Node) -> Node:
-    places = a.builder.iota(shape_of(dtypes.int64, (a.shape[-1], 1)))
-    return 2 + _noise(places, a)
+    """A column of numbers from 1 to 3, which follow no pattern that a matrix is likely to have."""
+    places = a.builder.iota(shape_of(dtypes.float64, (a.shape[-1], 1)))
+    return stretch((2 + sin(square(places + 1))).astype(a.dtype), (*a.shape[:-1], 1))
+
+
+def _equilibrated(a: Node) -> Node:
+    """With 1 as the largest of each row and column. Roots come first, so that none underflows."""
+    a = quotient(quotient(a, sqrt(_largest(a, -1))), sqrt(_largest(a, -2)))
+    a = quotient(a, _largest(a, -1))
+    return quotient(a, _largest(a, -2))
+
+
+def _largest(x: Node, axis: int) -> Node:
+    return abs(x).max(axis, keepdims=True).astype(x.dtype)
 
 
 def _is_stable(a: Node) -> Node:
-    """Whether each matrix is finite and regular, however its rows and columns are scaled."""
-    places = a.builder.iota(shape_of(dtypes.int64, (a.shape[-1] ** 2,))).reshape(a.shape[-2:])
-    probe = abs(a).max(-1, keepdims=True).astype(a.dtype) * _probe(a)
-    x, nudged = solve_p(a, probe), solve_p(a + a * (_NUDGE * _noise(places, a)), probe)
-    return less(2 * abs(nudged - x).max((-2, -1)), abs(x).max((-2, -1)))
+    """Whether each matrix is finite and regular, by the error bound of LAPACK's refinement.
+
+    Where a solution is too large to compute that, the pivots decide.
+    """
+    a, probe = _equilibrated(a), _probe(a)
+    x = solve_p(a, probe)
+    # `y @ probe` is the length of `x`, and `y` says how each row's error adds to that.
+    y = solve_p(a.mT, conj(quotient(x, _largest(x, -2))))
+    errors = abs(probe - a @ x) + _ROUNDING * (abs(a) @ abs(x))
+    bound, length = (abs(y) * errors).sum((-2, -1)), abs((y * probe).sum((-2, -1)))
+    has_firm_pivots = (abs(diagonal(lu_p.many(a)[0])) > _FIRM_PIVOT).all(-1)
+    return where(isfinite(bound), 2 * bound < length, has_firm_pivots)
 
 
 def _solved(a: Node, b: Node) -> tuple[Node, Node]:
     """The solution, and `_is_stable`, which for most matrices one further column shows."""
     fixed = stop_gradient(a)
-    both = solve_p(a, concatenate([stretch(_probe(a), (*a.shape[:-1], 1)), b], -1))
+    both = solve_p(a, concatenate([_probe(a), b], -1))
     elements = fixed.reshape(*a.shape[:-2], a.shape[-1] ** 2)
     size = sqrt(vecdot(elements, elements).real)[..., None]
     growth = abs(stop_gradient(both[..., 0])) * size
@@ -113,8 +129,8 @@ def _det(a: Node) -> Node:
 
 
 def _det_gradient(cotangent: Node, determinant: Node, a: Node) -> Node:
-    """The cofactors, which a singular matrix has too."""
-    is_singular = (determinant == 0)[..., None, None]
+    """The cofactors, which a singular matrix has too, as does one whose determinant overflows."""
+    is_singular = ((determinant == 0) | ~isfinite(determinant))[..., None, None]
 
     def by_inverse() -> Node:
         unit = eye(a.shape[-1], dtype=a.dtype)

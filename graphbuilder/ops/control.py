@@ -20,7 +20,7 @@ from graphbuilder.core.recording import inline, trace
 from graphbuilder.core.requirements import all_agree
 from graphbuilder.core.shape import Shape, shape_of
 from graphbuilder.core.specialize import shape_at, specialized
-from graphbuilder.core.tree import Structure, flatten, unflatten
+from graphbuilder.core.tree import Structure, flatten, outline, unflatten
 from graphbuilder.ops.define import as_node, builder_of, op, op_with_functions, weak_like
 from graphbuilder.ops.elementwise import weak_if
 from graphbuilder.ops.layout import matched
@@ -46,14 +46,14 @@ def is_python_scalar(value: object) -> bool:
 def same_nesting(what: str, tree: Any, structure: Structure) -> list[Any]:
     """The leaves of a tree that must be nested in a given way. Lists and tuples count alike."""
 
-    def outline(structure: Structure) -> list[Any]:
+    def outlines(structure: Structure) -> list[Any]:
         parts = [structure]  # breadth first, as comparing nested lists could overflow the stack
         for part in parts:
             parts.extend(part[2] if part else ())
-        return [part and (part[1], len(part[2])) for part in parts]
+        return list(map(outline, parts))
 
     leaves, actual = flatten(tree)
-    if outline(actual) != outline(structure):
+    if outlines(actual) != outlines(structure):
         wanted, given = (unflatten(s, iter(lambda: "x", "")) for s in (structure, actual))
         raise ShapeError(f"{what} must be nested as {wanted!r}, not as {given!r}")
     return leaves

@@ -69,7 +69,8 @@ def converted(x: Node, dtype: DType) -> Node:
     """`astype`, for a dtype that the known bounds of `x` must fit."""
     for bound in filter(math.isfinite, whole_range(x) or ()):
         as_array(bound, dtype)
-    return (x.astype(dtypes.int64) if dtype in dtypes.INTEGER else x).astype(dtype)
+    wraps = dtype in dtypes.INTEGER and dtype.itemsize < 8
+    return (x.astype(dtypes.int64) if wraps else x).astype(dtype)
 
 
 def fractional(x: Any) -> Any:

@@ -17,11 +17,11 @@ from graphbuilder.core.dtypes import as_dtype, float64, int64
 from graphbuilder.core.errors import ArgumentError, DTypeError
 from graphbuilder.core.free import is_free
 from graphbuilder.core.host import as_array
-from graphbuilder.core.nesting import within_stack
+from graphbuilder.core.nesting import NestingError, within_stack
 from graphbuilder.core.node import LooseNode, Node, WeakNode
 from graphbuilder.core.recording import TRACING
 from graphbuilder.core.shape import Ints, Shape, shape_of
-from graphbuilder.core.tree import Structure, flatten
+from graphbuilder.core.tree import Structure, flatten, reachable
 from graphbuilder.runtime.backend import Backend
 from graphbuilder.runtime.buffer import Buffer, Uncut
 from graphbuilder.runtime.executable import Executable
@@ -120,7 +120,12 @@ def _jitted(function: Function) -> Jitted:
 
     def call(args: Any, kwargs: Any, how: Callable[..., Callable[..., Any]] = program) -> Any:
         given = (args, kwargs) if static is None else static.changed(Static, args, kwargs)
-        leaves, structure = flatten(given)
+        try:
+            leaves, structure = flatten(given)
+        except NestingError:  # within a graph, a dataclass may refer to itself
+            if how is program and _is_in_graph(reachable(given)):
+                return fn(*args, **kwargs)
+            raise
         specs: list[Spec] = []
         inputs = []
         for leaf in leaves:

@@ -191,6 +191,41 @@ def test_imported_graphs(backend):
     assert_close(actual, jax.vmap(jax.jacobian(jax.nn.softmax))(stack[0]))
 
 
+@pytest.mark.parametrize("reverse", [False, True])
+def test_an_imported_scan_has_a_gradient(reverse, backend):
+    def f(x):
+        last, ys = jax.lax.scan(lambda s, v: (jnp.sin(s * v), s + v), x[0], x, reverse=reverse)
+        return jax.lax.fori_loop(2, 5, lambda i, y: jnp.cos(y * i), last * ys).sum()
+
+    imported = from_text(jax.jit(f).lower(x := doubles(4)).as_text())
+    actual = run(backend, gb.hessian(lambda x: gb.call(imported, x)), x)
+    assert_close(actual, jax.hessian(f)(x), 1e-8)
+
+
+def test_what_nested_control_flow_shares_stays_shared():
+    def program(m, x):
+        def turn(y):
+            return m.cond(y[0] > 0, lambda: y * 2, lambda: y**3)
+
+        def f(x):
+            y = m.scan(
+                lambda y, _: (m.scan(lambda z, _: (turn(z), None), y, length=2)[0], None),
+                x,
+                length=2,
+            )[0]
+            return y, y
+
+        def counted(x):
+            def step(s):
+                return m.cond(s[0] > 0, lambda: (s[0] + 2, -s[1]), lambda: (s[0] + 1, s[1]))
+
+            return m.while_loop(lambda s: s[0] < 4, step, (0, x))
+
+        return m.jacfwd(f, has_aux=True)(x), m.vmap(counted, out_axes=(None, 0))(x)
+
+    agree(program, doubles(3))
+
+
 def test_vmap_adds_no_loop_and_keeps_a_sharding():
     sharding = gb.Sharding(gb.Mesh({"data": 1}), "data")
     x = node(1000, 3)

@@ -114,12 +114,36 @@ def test_vectors_have_numpy_s_signs(name):
     assert_close(run(backend, svd, a)[0], np.linalg.svd(a)[0], 1e-4)
 
 
-def test_products_of_a_low_rank_are_singular_on_every_backend(backend):
-    whole = np.random.default_rng(0).integers(-9, 10, (2, 60, 5, 4)).astype(np.float32)
+@pytest.mark.parametrize("size", [3, 8])
+def test_products_of_a_low_rank_are_singular_on_every_backend(backend, size):
+    whole = np.random.default_rng(0).integers(-4, 5, (2, 3000, size, size - 1)).astype(np.float32)
     inverses, determinants = run(
         backend, lambda a: (gb.linalg.inv(a), gb.linalg.det(a)), whole[0] @ whole[1].mT
     )
     assert np.isnan(inverses).all() and not determinants.any()
+
+
+def test_sparse_matrices_are_singular_just_where_their_rank_is_low(backend):
+    rng = np.random.default_rng(0)
+    a = rng.integers(-3, 4, (4000, 12, 12)) * (rng.random((4000, 12, 12)) < 0.3) * 1.0
+    assert_same(run(backend, gb.linalg.det, a) == 0, np.linalg.matrix_rank(a) < 12)
+
+
+@pytest.mark.parametrize(
+    "a",
+    [
+        np.eye(60) + 1e6 * np.eye(60, k=1),
+        np.array([[1e160, 1e-160], [1e160, -1e-160]]),
+        np.array([[2e307, 1e308], [1e307, 9e307]]),
+    ],
+)
+def test_extreme_scales_are_not_singular(backend, a):
+    assert_close(run(backend, gb.linalg.slogdet, a), np.linalg.slogdet(a))
+
+
+def test_a_determinant_that_overflows_has_a_gradient(backend):
+    a = np.diag([1e200, 1e200])
+    assert_close(run(backend, gb.grad(gb.linalg.det), a) / 1e200, np.eye(2))
 
 
 def test_an_ill_conditioned_system_is_still_solved(backend):

@@ -20,6 +20,9 @@ CALLS = [
     "m.pad(x, (3, 2), 'linear_ramp', end_values=(5, -4))",
     "m.pad((x * 9).astype(int), 3, 'linear_ramp')",
     "m.block([[x, m.eye(3, dtype=x.dtype)], [x[:2], x[:2, 1:]]])",
+    "m.linalg.lstsq(m.ones_like(x) * np.float32([1, 0, 0, 0]), x[:, 0], -1)[0]",
+    "m.linalg.svd(x[:, :3], compute_uv=False, hermitian=True)",
+    "m.linalg.pinv(x[:, :3], hermitian=True)",
     "m.round(x, 2)",
     "m.round(x * 100, decimals=-1)",
     "m.round((x * 100).astype(int), -1)",
@@ -56,6 +59,7 @@ CALLS = [
 ]
 NUMPY_ALONE = [
     "np.add.reduce(x) + np.maximum.accumulate(x)[0]",
+    "np.ma.array(X) * x",
     "np.subtract.outer(x[0], x[1])",
     "np.amax(a=x, axis=1) + np.fabs(x[:, 0])",
     "np.exp(x, dtype=np.float64)",

@@ -70,6 +70,8 @@ def test_what_is_made_of_them_takes_the_dtype_that_it_meets(make):
         (gb.int8, lambda: gb.arange(20) @ gb.arange(20)),
         (gb.uint8, lambda: -gb.ones(4)),
         (gb.int16, lambda: 2 ** gb.arange(20)[-4:]),
+        (gb.int64, lambda: gb.zeros(4).at[0].set(2**60 + 1) + gb.full(4, 2**60 + 1.0)),
+        (gb.int8, lambda: gb.vmap(lambda i: i)(gb.arange(300))[-4:]),
         (gb.float16, lambda: 1e6 * gb.ones(4)),
     ],
 )
@@ -145,6 +147,11 @@ def test_a_result_that_met_no_dtype_still_takes_one_in_the_next_call(backend, di
     assert_close(step(step(gb.jit(lambda: gb.zeros(3), backend)(), x), x), 0.75 * x)
 
 
+def test_a_scalar_argument_must_fit_the_dtype_that_it_is_given():
+    with pytest.raises(gb.DTypeError, match="200"):
+        gb.jit(lambda k: gb.full(3, k, gb.int8), "simple")(200)
+
+
 def test_large_ones_take_no_memory_while_building():
     tracemalloc.start()
     x = node(10**5, 10**5)
@@ -175,8 +182,9 @@ def test_a_function_that_is_given_only_those_finds_its_builder(function, expecte
     assert_close(run(gb.get_backend("simple"), function, X), expected)
 
 
-def test_one_serves_many_graphs_and_threads():
-    table, results = gb.arange(4.0), []
+@pytest.mark.parametrize("table", [gb.arange(4.0), gb.grad(lambda a: a @ a / 2)(gb.arange(4.0))])
+def test_one_serves_many_graphs_and_threads(table):
+    results = []
 
     def use(i):
         for _ in range(20):

@@ -1,7 +1,8 @@
 """Static and donated arguments, dataclasses, and `gb.tree`."""
 
 import functools
-from dataclasses import dataclass, field
+from collections import namedtuple
+from dataclasses import dataclass, field, make_dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -157,3 +158,52 @@ def test_parameters_have_the_names_of_the_arguments():
 def test_an_argument_that_should_be_static_says_so(fn, value):
     with pytest.raises(gb.GraphBuilderError, match="static_argnames"):
         gb.jit(fn, "simple")(value)
+
+
+def test_static_fields_and_the_order_of_names_are_part_of_the_nesting():
+    def branches(x):
+        return gb.cond(x > 0, lambda: Layer(1, "a"), lambda: Layer(1, "b"))
+
+    with pytest.raises(gb.ShapeError, match="kind='b'"):
+        gb.jit(branches, "simple")(1.0)
+    swapped = namedtuple("Swapped", "second first")(1, 2)
+    for trees in (Pair(1, 2), swapped), (Layer(1, "a"), Layer(1, "b")):
+        with pytest.raises(gb.ShapeError, match="does not fit"):
+            gb.tree.map(max, *trees)
+
+
+def test_a_cached_property_is_computed_again_and_a_further_string_is_kept():
+    @dataclass
+    class Weights:
+        w: object
+
+        def __post_init__(self):
+            self.name = "weights"
+
+        @functools.cached_property
+        def doubled(self):
+            return 2 * self.w
+
+    weights = Weights(X)
+    assert_same(weights.doubled, 2 * X)
+    slopes = gb.jit(gb.grad(lambda p: p.doubled.sum()), "simple")(weights)
+    assert (slopes.w.tolist(), slopes.name) == ([2, 2, 2], "weights")
+
+
+def test_equal_static_dataclasses_that_compute_different_things_are_traced_apart():
+    settings = make_dataclass("Settings", ["value"], frozen=True)
+    filled = gb.jit(lambda s: gb.full(2, s.value), "simple", static_argnums=0)
+    assert [filled(settings(x)).dtype for x in (1, 1.0, True)] == [gb.int64, gb.float64, gb.bool]
+
+
+def test_a_dataclass_without_nodes_passes_through_a_transform_as_it_is():
+    settings = make_dataclass("Settings", ["scale", "owner"])(3.0, None)
+    settings.owner = settings
+    inner = gb.jit(lambda x, s: (s.scale * x).sum())
+
+    def slopes(x):
+        found, aux = gb.grad(lambda x, s: (inner(x, s), s), has_aux=True)(x, settings)
+        assert aux is settings
+        return found
+
+    assert gb.jit(slopes, "simple")(X).tolist() == [3, 3, 3]

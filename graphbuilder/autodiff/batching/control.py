@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import itertools
-import operator
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
-from graphbuilder.autodiff.batching.replay import Batch, batches, has_batch, may_differ
+from graphbuilder.autodiff.batching.replay import DIFFERING, Batch, batches, has_batch
 from graphbuilder.autodiff.reverse import settled_state
 from graphbuilder.core import dtypes
 from graphbuilder.core.ir import Graph, Op
@@ -29,9 +28,29 @@ def _region(batch: Batch, graph: Graph, wanted: Iterable[bool] = itertools.repea
     return lambda nodes: batch.lifted(batch.replay(graph, nodes), graph.outputs, wanted)
 
 
-def _differing_outputs(graph: Graph, flags: Sequence[bool]) -> list[bool]:
-    found = may_differ(graph, flags)
+def _outputs(batch: Batch, graph: Graph, flags: Sequence[bool]) -> list[bool]:
+    found = batch.may_differ(graph, flags)
     return [value in found for value in graph.outputs]
+
+
+def _of_cond(batch: Batch, op: Op, flags: list[bool]) -> list[bool]:
+    yes, no = (_outputs(batch, graph, flags[1:]) for graph in op.regions)
+    return [flags[0] or x or y for x, y in zip(yes, no, strict=True)]
+
+
+def _of_while(batch: Batch, op: Op, flags: list[bool]) -> list[bool]:
+    (test, body), carried = op.regions, len(op.results)
+    flags = settled_state(body, flags, carried, batch.may_differ)
+    return [True] * carried if _outputs(batch, test, flags)[0] else flags[:carried]
+
+
+def _of_scan(batch: Batch, op: Op, flags: list[bool]) -> list[bool]:
+    body, carried = op.attrs["body"], op.attrs["carried"]
+    flags = settled_state(body, flags, carried, batch.may_differ)
+    return flags[:carried] + _outputs(batch, body, flags)[carried:]
+
+
+DIFFERING.update(cond=_of_cond, while_loop=_of_while, scan=_of_scan)
 
 
 def _chosen(mask: Node, xs: Sequence[Node], ys: Sequence[Node]) -> list[Node]:
@@ -56,8 +75,7 @@ def _only_where(batch: Batch, mask: Node, graph: Graph, arguments: Sequence[Node
 @batches("cond")
 def _cond(batch: Batch, op: Op, pred: Node, *operands: Node) -> Any:
     if not pred.ndim:
-        flags = has_batch(operands, op.operands[1:])
-        wanted = list(map(operator.or_, *[_differing_outputs(x, flags) for x in op.regions]))
+        wanted = _of_cond(batch, op, has_batch([pred, *operands], op.operands))
         return cond(pred, *[partial(_region(batch, x, wanted), operands) for x in op.regions])
     blank = [full(batch.builder, 0, y.shape.dtype, (batch.size, *y.shape)) for y in op.results]
     yes, no = (
@@ -70,9 +88,9 @@ def _cond(batch: Batch, op: Op, pred: Node, *operands: Node) -> Any:
 @batches("while_loop")
 def _while(batch: Batch, op: Op, *operands: Node) -> Any:
     (test, body), carried = op.regions, len(op.results)
-    flags = settled_state(body, has_batch(operands, op.operands), carried, may_differ)
-    ends_vary = _differing_outputs(test, flags)[0]
-    wanted = [flag or ends_vary for flag in flags[:carried]]
+    flags = has_batch(operands, op.operands)
+    wanted = _of_while(batch, op, flags)
+    ends_vary = _outputs(batch, test, wanted + flags[carried:])[0]
     state, rest = batch.lifted(operands[:carried], op.results, wanted), list(operands[carried:])
 
     def goes_on(state: list[Node]) -> Node:
@@ -96,8 +114,8 @@ def _while(batch: Batch, op: Op, *operands: Node) -> Any:
 @batches("scan")
 def _scan(batch: Batch, op: Op, *operands: Node) -> list[Node]:
     body, carried, scanned = (op.attrs[name] for name in ("body", "carried", "scanned"))
-    flags = settled_state(body, has_batch(operands, op.operands), carried, may_differ)
-    wanted = flags[:carried] + _differing_outputs(body, flags)[carried:]
+    wanted = _of_scan(batch, op, flags := has_batch(operands, op.operands))
+    flags[:carried] = wanted[:carried]
     state, xs, rest = scan_groups(batch.lifted(operands, op.operands, flags), carried, scanned)
 
     def swapped(nodes: Sequence[Node], flags: Sequence[bool]) -> list[Node]:

@@ -5,10 +5,11 @@ An elementwise op needs no rule, and a composite without one is batched through 
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 from itertools import compress
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from graphbuilder.autodiff.reverse import expansion
 from graphbuilder.core.builder import Builder
@@ -21,6 +22,8 @@ from graphbuilder.ops.layout import expand_dims, stretch
 
 #: `rule(batch, op, *operands)` gives the results, or None to leave the op to its decomposition.
 RULES: dict[str, Callable[..., Any]] = {}
+#: For ops that keep some results shared: which results differ, given which operands do.
+DIFFERING: dict[str, Callable[[Batch, Op, list[bool]], list[bool]]] = {}
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -39,18 +42,24 @@ def has_batch(nodes: Sequence[Node], values: Sequence[Value]) -> list[bool]:
     return [x.ndim > value.shape.rank for x, value in zip(nodes, values, strict=True)]
 
 
-def may_differ(graph: Graph, flags: Sequence[bool]) -> set[Value]:
-    """The values that depend on the parameters which are flagged."""
-    found = set(compress(graph.parameters, flags))
-    for op in graph.ops:
-        if not found.isdisjoint(op.operands):
-            found.update(op.results)
-    return found
+class Batch:
+    def __init__(self, builder: Builder, size: int) -> None:
+        self.builder, self.size = builder, size
+        # Each level of nested loops asks about the one inside it several times.
+        self._differing = functools.cache(self._may_differ)
 
+    def may_differ(self, graph: Graph, flags: Sequence[bool]) -> set[Value]:
+        """The values that depend on the parameters which are flagged."""
+        return self._differing(graph, tuple(flags))
 
-class Batch(NamedTuple):
-    builder: Builder
-    size: int
+    def _may_differ(self, graph: Graph, flags: Sequence[bool]) -> set[Value]:
+        found = set(compress(graph.parameters, flags))
+        for op in graph.ops:
+            if not any(given := [value in found for value in op.operands]):
+                continue
+            rule = DIFFERING.get(op.name)
+            found.update(compress(op.results, rule(self, op, given)) if rule else op.results)
+        return found
 
     def replay(self, graph: Graph, arguments: Sequence[Node]) -> list[Node]:
         """Adds the ops of a graph, and gives its outputs."""

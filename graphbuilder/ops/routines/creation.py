@@ -16,7 +16,7 @@ from graphbuilder.core.errors import ArgumentError
 from graphbuilder.core.free import FREE
 from graphbuilder.core.host import has_dtype
 from graphbuilder.core.nesting import within_stack
-from graphbuilder.core.node import LooseNode, Node, Operand
+from graphbuilder.core.node import LooseNode, Node, Operand, WeakNode
 from graphbuilder.core.operand import Int, Real
 from graphbuilder.core.shape import Ints, as_dims, as_int, as_size, as_sizes, shape_of
 from graphbuilder.ops import define
@@ -192,6 +192,8 @@ def _holds_nodes(value: object) -> bool:
 def asarray(a: Any, dtype: DTypeLike | None = None, *, copy: bool | None = None) -> Node:
     """A node of data, or of nested lists that hold nodes. A node stays as it is."""
     if isinstance(a, Node):
+        if type(a) is WeakNode and dtype is not None:  # it must fit, as a Python scalar must
+            return as_node(a.builder, a, as_dtype(dtype)).astype(dtype)
         return a if dtype is None else a.astype(dtype)
     with within_stack():
         if isinstance(a, list | tuple) and _holds_nodes(a):

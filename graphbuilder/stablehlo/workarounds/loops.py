@@ -16,7 +16,7 @@ from graphbuilder.stablehlo.workarounds.table import JAX_0_10, workaround
 _SMALL_BYTES = 2**10
 
 
-def _counts_by_one(cond: Graph, body: Graph) -> bool:
+def counts_by_one(cond: Graph, body: Graph) -> bool:
     """Whether a loop runs while `k < n` and does `k + 1`, as a scan does."""
     test = cond.ops[-1]
     if test.name != "less" or test.operands[0] not in cond.parameters[: len(body.outputs)]:
@@ -36,7 +36,7 @@ def miscounted_steps(*operands: Node, cond: Graph, body: Graph) -> list[Node] | 
 
     It does not try when the condition is a flag in the state.
     """
-    if not cond.ops or _counts_by_one(cond, body):
+    if not cond.ops or counts_by_one(cond, body):
         return None
     builder, count = operands[0].builder, len(body.outputs)
     outer = list(operands[count:])

@@ -238,6 +238,20 @@ def use_a_plugin_by_default():
     use_a_plugin(priority=1000)
 
 
+def factorize_several_stacks_at_once():
+    def all_kinds(a):
+        la, definite = gb.linalg, a @ a.conj().mT
+        return la.inv(a), la.svdvals(a), la.qr(a), la.eigvalsh(a), la.cholesky(definite)
+
+    several = gb.jit(lambda a: [all_kinds(a + i) for i in range(3)], "xla")
+    for count, size in (3001, 3), (61, 12):
+        stack = np.random.default_rng(0).normal(size=(count, size, size, 2)) @ [1, 1j]
+        for _ in range(10):
+            inverses, values, *_ = several(stack)[0]
+            assert np.allclose(inverses, np.linalg.inv(stack))
+            assert np.allclose(values, np.linalg.svdvals(stack))
+
+
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     signal.alarm(150)  # even if the test that started this is gone

@@ -39,6 +39,7 @@ def run(scenario):
         "fork_before_xla",
         "fork_while_a_backend_loads",
         "use_a_plugin",
+        "factorize_several_stacks_at_once",
         "use_a_plugin_by_default",
     ],
 )

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import graphbuilder as gb
 from graphbuilder.core import tree
-from graphbuilder.core.node import Node
+from graphbuilder.core.builder import Builder
+from graphbuilder.core.node import Node, value_of
+from graphbuilder.core.recording import inline, trace
 from graphbuilder.stablehlo.importer.site import Site, Table
+from graphbuilder.stablehlo.workarounds.loops import counts_by_one
 
 RULES = Table()
+Step: TypeAlias = Callable[..., list[Node]]
 
 
 @RULES.rule("while")
@@ -24,14 +29,37 @@ def _while(site: Site, *operands: Any) -> list[Any]:
         current = dict(zip(changing, state, strict=True))
         return [current.get(i, operand) for i, operand in enumerate(operands)]
 
-    def step(state: list[Any]) -> list[Any]:
-        results = body.run(everything(state))
-        return [results[i] for i in changing]
+    def test(*nodes: Node) -> list[Node]:
+        return cond.run(everything(tree.unflatten(structure, nodes)))
 
-    state = [operands[i] for i in changing]
-    if tree.flatten(state)[0]:
-        state = gb.while_loop(lambda state: cond.run(everything(state))[0], step, state)
-    return everything(state)
+    def step(*nodes: Node) -> list[Node]:
+        results = body.run(everything(tree.unflatten(structure, nodes)))
+        return tree.flatten([results[i] for i in changing])[0]
+
+    state, structure = tree.flatten([operands[i] for i in changing])
+    if state:
+        state = _loop(site.builder, test, step, state)
+    return everything(tree.unflatten(structure, state))
+
+
+def _loop(builder: Builder, test: Step, step: Step, state: list[Node]) -> Any:
+    """A loop that counts between constants, as `lax.scan` does, is a scan and so has a gradient."""
+    (cond, seen), (body, used) = (trace(builder, f, [x.shape for x in state]) for f in (test, step))
+
+    def goes_on(state: list[Node]) -> Node:
+        return inline(builder, cond, state + seen)[0]
+
+    def advance(state: list[Node]) -> list[Node]:
+        return inline(builder, body, state + used)
+
+    if cond.ops and counts_by_one(cond, body):
+        counter, limit = cond.ops[-1].operands
+        first, end = value_of(state[cond.parameters.index(counter)]).literal, limit.literal
+        if first is not None and end is not None:
+            steps = int(end.to_numpy()) - int(first.to_numpy())
+            if steps < 2**63:
+                return gb.scan(lambda now, _: (advance(now), None), state, length=max(steps, 0))[0]
+    return gb.while_loop(goes_on, advance, state)
 
 
 @RULES.rule("if")
