@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from graphbuilder.core import dtypes
-from graphbuilder.core.dim import same
+from graphbuilder.core.dim import Dim, same
 from graphbuilder.core.dtypes import int32
 from graphbuilder.core.errors import ShapeError
 from graphbuilder.core.node import Node
@@ -20,7 +20,7 @@ from graphbuilder.ops.logic import where
 from graphbuilder.ops.loops import scan
 from graphbuilder.ops.reduction import level_root
 from graphbuilder.ops.routines import products
-from graphbuilder.ops.slicing import dynamic_slice
+from graphbuilder.ops.slicing import dynamic_slice, pad
 
 
 def positions(x: Node, axis: int) -> Node:
@@ -71,6 +71,8 @@ def adjoint(a: Node) -> Node:
 def line(a: Node, index: Node, axis: int) -> Node:
     """One row (axis -2) or column (axis -1) at a computed index, which keeps its axis."""
     axis %= a.ndim
+    if type(a.shape[axis]) is Dim:  # a loop of no steps must not need a line to exist
+        a = pad(a, [(0, int(i == axis)) for i in range(a.ndim)])
     starts = [index if i == axis else 0 for i in range(a.ndim)]
     return dynamic_slice(a, starts, [1 if i == axis else n for i, n in enumerate(a.shape)])
 

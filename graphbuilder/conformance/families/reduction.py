@@ -161,7 +161,7 @@ def _reductions() -> Cases:
         yield given("mean", "5000-hundreds", gb.mean, [np.full(5000, 100, dtype)], np.mean)
         yield given("cumsum", "5000-ones", lambda x: gb.cumsum(x, 0), [ones], np.cumsum)
     yield refused("sum", "axis-of-empty", lambda x: gb.sum(x, 2), [(0, 3)])
-    yield refused("sum", "bool", gb.sum, [(0,)], gb.DTypeError, "astype", dtype=gb.bool)
+    yield given("sum", "no-bools", gb.sum, [np.zeros(0, bool)], np.int64(0))
 
 
 def _column_sums(x: Array) -> Any:
