@@ -163,7 +163,8 @@ class Dim(_Size):
                 return guards.value_of(self)
             raise joined(ShapeError, TypeError)(
                 f"the size {self} is not known until the computation is called, so it cannot be a "
-                "Python number; loop with gb.scan, or make a node of it with gb.asarray"
+                "Python number; loop with gb.scan, or make a node of it with gb.asarray or "
+                "Builder.constant"
             )
 
 
@@ -320,7 +321,7 @@ def _fraction(size: Dim, other: object) -> Any:
 def _refuse_fraction(size: Dim, other: object) -> NoReturn:
     raise joined(ShapeError, TypeError)(
         f"this arithmetic on {size} and {other!r} gives no whole size; use //, or make a node of "
-        f"it with gb.asarray({size})"
+        f"it with gb.asarray({size}) or Builder.constant"
     )
 
 

@@ -21,7 +21,7 @@ from graphbuilder.core.nesting import NestingError, within_stack
 from graphbuilder.core.node import LooseNode, Node, WeakNode
 from graphbuilder.core.recording import TRACING
 from graphbuilder.core.shape import Ints, Shape, shape_of
-from graphbuilder.core.tree import Structure, flatten, reachable
+from graphbuilder.core.tree import Structure, flatten, is_record, reachable
 from graphbuilder.runtime.backend import Backend
 from graphbuilder.runtime.buffer import Buffer, Uncut
 from graphbuilder.runtime.executable import Executable
@@ -122,7 +122,8 @@ def _jitted(function: Function) -> Jitted:
         given = (args, kwargs) if static is None else static.changed(Static, args, kwargs)
         try:
             leaves, structure = flatten(given)
-        except NestingError:  # within a graph, a dataclass may refer to itself
+        except NestingError:  # within a graph, a dataclass may refer to itself, but nothing else
+            flatten((args, kwargs), is_record)
             if how is program and _is_in_graph(reachable(given)):
                 return fn(*args, **kwargs)
             raise

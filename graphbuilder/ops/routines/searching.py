@@ -53,7 +53,8 @@ def searchsorted(a: Operand, v: Operand, side: str = "left", sorter: Operand | N
     line, wanted = as_nodes(a, v)
     check_vector(line, "the sorted value")
     check_dtype(line.dtype, dtypes.ORDERED)
-    line = line if sorter is None else take(line, sorter)
+    if sorter is not None:
+        check_vector(line := take(line, sorter), "the sorter")
 
     def before(x: Node, y: Node) -> Node:
         return (x < y) | (isnan(y) & ~isnan(x))

@@ -167,7 +167,7 @@ def histogram(
     """
     if isinstance(bins, int | np.integer | Dim):
         bins = _even_edges(as_inexact(x)[0], as_size(bins, "bins"), range)
-    edges = asarray(bins)
+    check_vector(edges := asarray(bins), "the edges")
     is_whole = x.dtype in dtypes.INTEGER and edges.dtype in dtypes.INTEGER
     x, edges = as_nodes(x, edges) if is_whole else as_inexact(x, edges)
     last = clamped_take(edges, FREE.constant(edges.size - 1))

@@ -81,12 +81,11 @@ def test_workers_sleep_when_idle_and_let_a_forked_child_end():
         import os, pathlib, time, warnings, numpy as np, graphbuilder as gb
         x = np.ones((500, 500), np.float32)
         y = gb.jit(gb.matmul, "xla")(x, x).block_until_ready()
-        tasks = pathlib.Path("/proc/self/task").iterdir()
-        workers = [task for task in tasks if (task / "comm").read_text() == "graphbuilder\\n"]
-        for _ in range(200):
+        for _ in range(200):  # on a busy machine, a worker may not even have named itself yet
             time.sleep(0.05)
-            states = [(task / "stat").read_text().split()[2] for task in workers]
-            if "R" not in states:
+            stats = [x.read_text().split() for x in pathlib.Path("/proc/self/task").glob("*/stat")]
+            states = [stat[2] for stat in stats if stat[1] == "(graphbuilder)"]
+            if len(states) >= 3 and "R" not in states:
                 break
         warnings.simplefilter("ignore")
         if not os.fork():
