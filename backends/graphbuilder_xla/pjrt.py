@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, lru_cache
 from itertools import cycle
@@ -266,7 +267,10 @@ def traced(
                 wait(result)
         finally:
             planes = session.stop_and_get_profile_data().planes
-    events = [(x, dict(x.stats)) for plane in planes for line in plane.lines for x in line.events]
+        # jaxlib 0.12 warns about a type of its own here, and aborts if warnings are errors.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            lines = [line for plane in planes for line in plane.lines]
+            events = [(x, dict(x.stats)) for line in lines for x in line.events]
     # An instruction that goes on in other threads has a second event, for its end.
     ends = {stats.get("_c"): x.end_ns for x, stats in events if x.name.startswith("end: ")}
     return results, [

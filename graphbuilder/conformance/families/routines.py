@@ -84,9 +84,11 @@ def _joining() -> Cases:
 
 
 def _products() -> Cases:
-    table = {"dot": "ak,bkc", "inner": "ak,bk", "vdot": "ab,ab", "vecdot": "ak,k", "outer": "a,b"}
+    table = {"dot": "abk,kc", "inner": "ak,bk", "vdot": "ab,ab", "vecdot": "ak,k", "outer": "a,b"}
     for op, operands in (table | {"tensordot": "abc,bc", "kron": "ab,c", "cross": "a3,3"}).items():
         yield from as_numpy(op, operands, kinds=_COMPLEX)
+    stacks = [np.arange(12.0).reshape(4, 3), np.arange(12.0).reshape(2, 3, 2)]
+    yield given("dot", "stack", gb.dot, stacks, partial(np.einsum, "ak,bkc->abc"))
     yield from _exactly("diag", "b", lambda f, x: (f(x, 1), f(x, -2)))
     for op in "diagonal", "trace":
         yield from as_numpy(op, "bac", lambda f, x: (f(x, 1, 0, 2), f(x, -1)))
