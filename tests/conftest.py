@@ -1,9 +1,14 @@
+import gc
 import runpy
 from pathlib import Path
 
 import pytest
 
 import graphbuilder as gb
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection would walk through all of the kit's cases
 
 
 @pytest.fixture(scope="session", params=["simple", "xla"])

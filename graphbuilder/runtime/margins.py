@@ -20,7 +20,8 @@ def with_margin(value: Buffer | Array, dims: Dims, poisoned: bool) -> Buffer | A
         return value
     require_memory(math.prod(dims) * value.dtype.itemsize, "a padded copy of this argument")
     if poisoned:
-        result = np.resize(np.array(poisons(value.dtype), value.dtype), dims)
+        cycle, size = np.array(poisons(value.dtype), value.dtype), math.prod(dims)
+        result = np.tile(cycle, -(-size // cycle.size))[:size].reshape(dims)
     else:
         result = np.zeros(dims, value.dtype)
     part = tuple(map(slice, value.shape))

@@ -77,6 +77,7 @@ TRANSFORMS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_each_transform_of_each_other(name):
     def program(m, x):

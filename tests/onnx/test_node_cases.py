@@ -117,9 +117,16 @@ def failures(backend, part):
     return found
 
 
-@pytest.mark.parametrize("part", range(PARTS))
+@pytest.mark.parametrize(
+    ("backend", "part"),
+    [
+        pytest.param(name, part, marks=[pytest.mark.slow] * (name == "xla" and part % 4 > 0))
+        for name in ("simple", "xla")
+        for part in range(PARTS)
+    ],
+)
 def test_node_cases(backend, part):
-    failed = failures(backend, part)
+    failed = failures(gb.get_backend(backend), part)
     problems = [
         f"{name}: {error}"
         for name, (refused, error) in failed.items()
