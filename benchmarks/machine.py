@@ -37,7 +37,8 @@ def describe() -> str:
     processor = _field("/proc/cpuinfo", "model name") or platform.machine()
     memory = _bytes("/proc/meminfo", "MemTotal")
     code = gb.get_backend("xla:cpu").describe()
-    versions = ", ".join(f"{package} {metadata.version(package)}" for package in _PACKAGES)
+    installed = {name: x.version for name in _PACKAGES for x in metadata.distributions(name=name)}
+    versions = ", ".join(f"{name} {version}" for name, version in installed.items())
     return (
         f"{processor}, {cores()} cores, {memory / 1e9:.0f} GB, {platform.system()}; {code}.\n"
         f"Python {platform.python_version()}, {versions}."
