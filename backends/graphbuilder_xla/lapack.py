@@ -11,7 +11,7 @@ import numpy as np
 
 import graphbuilder as gb
 from graphbuilder import Node, Shape
-from graphbuilder.extend import custom_call
+from graphbuilder.extend import Op, custom_call
 from graphbuilder_xla import pjrt
 
 #: From this much work, jaxlib shares a stack out among threads.
@@ -31,7 +31,8 @@ def _call(
 
     given = [x.mT.reshape(x.shape) if is_matrix(x.shape) else x for x in operands]
     options = {name: np.uint8(ord(letter)) for name, letter in letters.items()}
-    call = partial(custom_call, pjrt.lapack_target(routine, first.dtype), attributes=options)
+    target, overwritten = pjrt.lapack_target(routine, first.dtype), int(routine == "trsm")
+    call = partial(custom_call, target, attributes=options, aliases={overwritten: 0})
     made = _in_small_stacks(call, given, results)
     return [
         x.reshape(*x.shape[:-2], *x.shape[:-3:-1]).mT if is_matrix(x.shape) else x for x in made
@@ -61,6 +62,14 @@ def _in_small_stacks(
     made = gb.scan(lambda _, xs: (None, call(xs, shapes)), None, list(map(stacks, operands)))[1]
     pairs = zip(made, results, strict=True)
     return [x.reshape(steps * size, -1)[:count].reshape(shape) for x, shape in pairs]
+
+
+def work_of(op: Op) -> int:
+    """How many multiplications a native kernel would do in the time of such a call, or 0."""
+    if op.primitive.name != "custom_call" or not op.attrs["target"].startswith("lapack_"):
+        return 0
+    matrices = op.operands[0].shape
+    return 4 * matrices.size * min(matrices[-2:])
 
 
 def _like(a: Node, *dims: int, dtype: Any = None) -> Shape:

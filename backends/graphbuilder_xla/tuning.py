@@ -6,7 +6,7 @@ import math
 from typing import Any, NamedTuple
 
 from graphbuilder.extend import Graph, Op, rewrite
-from graphbuilder_xla import native, products
+from graphbuilder_xla import lapack, native, products
 
 #: Without this, fused half-precision ops skip their roundings.
 EXACT = {"xla_allow_excess_precision": False}
@@ -45,8 +45,8 @@ def for_cpu(graph: Graph, rewrite_products: bool) -> tuple[Graph, dict[str, Any]
 
 
 def _is_mostly_native(graph: Graph) -> bool:
-    """Whether kernels take much longer than the rest, which can then do with one thread."""
-    work = sum(native.work_of(op) for op in graph.walk() if native.is_call(op))
+    """Whether kernels and LAPACK take much longer than the rest, which then needs one thread."""
+    work = sum(native.work_of(x) if native.is_call(x) else lapack.work_of(x) for x in graph.walk())
     if not work:
         return False
     others = (op for op in graph.walk() if not native.is_call(op))
