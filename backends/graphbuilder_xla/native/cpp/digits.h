@@ -1,9 +1,10 @@
 // A row of float32 as whole numbers of 23 bits, in digits that can be multiplied as bytes.
 //
 // Each group of kGroup numbers has its own unit, a power of two. So a number is off by at most
-// 2^-22 of its group's largest. AVX2 only: a vector's halves serve a pair of groups.
+// 2^-22 of its group's largest. A band's halves serve a pair of groups, and all bands are alike.
 #pragma once
 
+#include "bands.h"
 #include "formats.h"
 
 namespace graphbuilder::GB_SET {
@@ -19,7 +20,15 @@ struct Digits {
   Floats units;
 
   // Each lane has the sum of eight products, in units, with codes of up to 6 bits.
+  template <bool kVnni>
   GB_INLINE Words times(PairOfBytes codes, Words start) const {
+    if constexpr (kVnni) {
+      const auto add = [&](Words sums, const PairOfBytes& digits) {
+        sums = add_byte_products<true>(sums, codes.early, digits.early);
+        return add_byte_products<true>(sums, codes.late, digits.late);
+      };
+      return add(start, low) + (add(add(Words{}, high) << 7, middle) << 8);
+    }
     const auto place = [&](const PairOfBytes& digits, int16_t value) {
       const Shorts sums = multiply_byte_pairs(codes.early, digits.early) +
                           multiply_byte_pairs(codes.late, digits.late);
@@ -54,15 +63,16 @@ inline bool to_digits(const float* x, Digits& digits) {
   const float first = in_units(x, whole[0]), second = in_units(x + kGroup, whole[1]);
   if (first == 0 || second == 0) return false;
   const auto bytes = [&](auto digit) {
-    const auto half = [&](const Ints* a, const Ints* b) {
-      return to_chars(digit(a[0]), digit(a[1]), digit(b[0]), digit(b[1]));
-    };
-    return PairOfBytes{half(whole[0], whole[1]), half(whole[0] + 2, whole[1] + 2)};
+    constexpr int kHalf = kParts / 2;
+    Ints each[2][2][kHalf];
+    GB_UNROLLED(group, 2)
+      GB_UNROLLED(p, kParts) each[p / kHalf][group][p % kHalf] = digit(whole[group][p]);
+    return PairOfBytes{to_chars(each[0][0], each[0][1]), to_chars(each[1][0], each[1][1])};
   };
   digits.low = bytes([](Ints n) { return ((n + 128) & 255) - 128; });
   digits.middle = bytes([](Ints n) { return (n + 128) >> 8 & 127; });
   digits.high = bytes([](Ints n) { return (n + 128) >> 15; });
-  digits.units = lane_numbers() < 4 ? splat(first) : splat(second);
+  digits.units = lane_numbers() & 4 ? splat(second) : splat(first);
   return true;
 }
 

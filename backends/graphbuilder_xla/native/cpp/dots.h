@@ -17,9 +17,20 @@ struct Dots {
   float* sums;
   Index sums_stride;
   bool adds;
+  // Allows the instruction that multiplies bytes.
+  bool vnni = false;
 };
 
-// For a stream that has reached this place. What is read once need not displace anything.
+// What is read once need not displace anything from the cache. But on Intel's Ice Lake, decoding
+// takes a fifth longer when weights are fetched so.
+inline bool fetches_once() {
+#ifdef __x86_64__
+  if (__builtin_cpu_is("intel")) return false;
+#endif
+  return true;
+}
+
+// For a stream that has reached this place.
 template <int kBytes, bool kOnce>
 GB_INLINE void fetch_soon(const char* place) {
   constexpr int kDistance = 1024, kLine = 64;
@@ -30,7 +41,7 @@ GB_INLINE void fetch_soon(const char* place) {
 
 // Memory sets the pace. So the rows that are read together lie far apart, which gives the
 // processor's prefetcher several long streams to follow.
-template <class Format, int R>
+template <class Format, int R, bool kOnce = false>
 void dots(const Stored& stored, const Dots& job) {
   constexpr int kStreams = 4, kSets = R == 1 ? 2 : 1;  // a lone row's sums would wait on each other
   constexpr int kSums = std::max(R * kStreams, kLanes);
@@ -46,8 +57,8 @@ void dots(const Stored& stored, const Dots& job) {
     Floats sums[kSets][kSums] = {};
     for (Index k = 0; k < whole; k += kGroup) {
       GB_UNROLLED(s, kStreams) {
-        fetch_soon<Format::kGroupBytes, R == 1>(w.row(rows[s]) +
-                                                size_t(k) / kGroup * Format::kGroupBytes);
+        fetch_soon<Format::kGroupBytes, kOnce>(w.row(rows[s]) +
+                                               size_t(k) / kGroup * Format::kGroupBytes);
       }
       GB_UNROLLED(s, kStreams)
         GB_UNROLLED(p, kParts) {
@@ -90,7 +101,7 @@ void dots_of_any(const Stored& w, Dots job, Index rows) {
     if (rows >= kDotRows)
       dots<Format, kDotRows>(w, job);
     else if (rows == 1)
-      dots<Format, 1>(w, job);
+      (fetches_once() ? dots<Format, 1, true> : dots<Format, 1>)(w, job);
     else if (rows == 2)
       dots<Format, 2>(w, job);
     else

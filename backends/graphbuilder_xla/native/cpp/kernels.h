@@ -14,7 +14,7 @@ inline void run(const Call& call, bool vnni) {
   const std::string_view kernel = call.text("kernel");
   if (kernel == "product") return Product<FloatArithmetic>(call).run();
   if (kernel == "integer_product") return integer_product(call, vnni);
-  if (kernel == "thin_product") return thin_product(call);
+  if (kernel == "thin_product") return thin_product(call, vnni);
   if (kernel == "attention") return Attention(call).run();
   if (kernel == "layer_norm") return normalize(call, /*centred=*/true);
   if (kernel == "rms_norm") return normalize(call, /*centred=*/false);

@@ -1,4 +1,4 @@
-// Vectors of GB_LANES numbers. Only this file names the instructions of each set.
+// Vectors of GB_LANES numbers. Only this file and bands.h name the instructions of each set.
 #pragma once
 
 #include "sets.h"
@@ -244,37 +244,6 @@ GB_INLINE bool any(Shorts mask) {
   return halves[0] | halves[1];
 #endif
 }
-
-#if GB_LANES == 8
-GB_INLINE Words in_both_halves(const void* source) {
-  return Words(_mm256_broadcastsi128_si256(load<__m128i>(source)));
-}
-
-// The float16 at `source` in one half, and the one kDistance bytes later in the other.
-template <int kDistance>
-GB_INLINE Floats two_halves(const char* source) {
-  const __m128i both =
-      _mm_blend_epi32(load<__m128i>(source), load<__m128i>(source + kDistance - 8), 4);
-  const __m128i places = _mm_setr_epi8(0, 1, 0, 1, 0, 1, 0, 1, 8, 9, 8, 9, 8, 9, 8, 9);
-  return _mm256_cvtph_ps(_mm_shuffle_epi8(both, places));
-}
-
-// Four vectors of numbers that fit int8, as one.
-GB_INLINE Words to_chars(Ints a, Ints b, Ints c, Ints d) {
-  const __m256i mixed = _mm256_packs_epi16(_mm256_packs_epi32(__m256i(a), __m256i(b)),
-                                           _mm256_packs_epi32(__m256i(c), __m256i(d)));
-  return Words(_mm256_permutevar8x32_epi32(mixed, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
-}
-
-GB_INLINE Floats pick_lanes(Floats x, Words places) {
-  return _mm256_permutevar8x32_ps(x, __m256i(places));
-}
-
-// Each byte of `places` names one in the same half of `x`, or is 0x80 for a zero.
-GB_INLINE Words pick_bytes(Words x, Words places) {
-  return Words(_mm256_shuffle_epi8(__m256i(x), __m256i(places)));
-}
-#endif
 
 // From a table of 16.
 GB_INLINE Floats look_up(const float* table, Ints places) {

@@ -7,7 +7,7 @@
 
 namespace graphbuilder::GB_SET {
 
-inline void thin_product(const Call& call) {
+inline void thin_product(const Call& call, bool vnni) {
   constexpr Index kMaxRows = 16, kMaxOutputs = 1024, kCachedBytes = 1 << 15;
   const List<Index> sizes = call.list("sizes");
   const RealRows real(call, std::min(sizes[1], kMaxRows));
@@ -45,7 +45,7 @@ inline void thin_product(const Call& call) {
     Stored w = stored;
     w.data += which * w_stack_bytes;
     float* sums = scratch<Scratch>().sums;
-    const Dots job{inputs, first, count, depth, sums, count, false};
+    const Dots job{inputs, first, count, depth, sums, count, false, vnni};
     (in_rows ? reader.dots : reader.dots_of_columns)(w, job, rows);
     epilogue.finish(sums, count, places, rows, first, count);
   });
