@@ -15,7 +15,7 @@ import graphbuilder as gb
 from graphbuilder.core import dtypes
 from graphbuilder.core.dtypes import DType
 from graphbuilder.core.free import assignable
-from graphbuilder.core.node import API_VERSIONS
+from graphbuilder.core.interop import API_VERSIONS
 from graphbuilder.core.shape import MAX_RANK
 
 __array_api_version__ = API_VERSIONS[-1]

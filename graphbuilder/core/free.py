@@ -12,8 +12,9 @@ from typing import Any, NoReturn, TypeVar, cast
 
 from graphbuilder.core.builder import Builder
 from graphbuilder.core.errors import GraphError
+from graphbuilder.core.interop import ASSIGNING
 from graphbuilder.core.ir import Location, Op, Value
-from graphbuilder.core.node import ASSIGNING, Node, scope_of, value_of
+from graphbuilder.core.node import Node, scope_of, value_of
 from graphbuilder.core.recording import FREE_SCOPE, TRACING, add_op, at_root, located, tracing
 from graphbuilder.core.tree import reachable
 from graphbuilder.core.whole import Range, range_of

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterator
-from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
-from weakref import WeakSet
 
 from graphbuilder.core.dtypes import DType, DTypeLike
-from graphbuilder.core.errors import ArgumentError, DTypeError, GraphError
+from graphbuilder.core.errors import DTypeError, GraphError
+from graphbuilder.core.interop import ASSIGNING, SeenAsArray
 from graphbuilder.core.ir import Value
 from graphbuilder.core.operand import Data, Int, Real
 from graphbuilder.core.shape import Ints, Shape
@@ -21,29 +20,13 @@ if TYPE_CHECKING:
     from graphbuilder.core.scalars import Known
     from graphbuilder.ops import methods as ops
 
-#: Those of the array API standard whose programs run.
-API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
-#: The builders whose nodes take `x[i] = y`, which that standard requires. Elsewhere it is refused,
-#: as views of `x` would not change with it.
-ASSIGNING: WeakSet[Builder] = WeakSet()
-
 
 def provide_ops(methods: ModuleType) -> None:
     """Binds `ops` at run time. The ops import this module, so it cannot import them."""
     globals()["ops"] = methods
 
 
-class _UfuncHook:
-    """numpy reads it from the class. A masked array reads it from a node, and defers to None."""
-
-    def __get__(self, node: Node | None, owner: type) -> Any:
-        return self if node is None else None
-
-    def __call__(self, node: Node, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
-        return import_module("graphbuilder.numpy_calls").ufunc(ufunc, method, inputs, kwargs)
-
-
-class Node:
+class Node(SeenAsArray):
     """A value in a graph. It has a shape but no data; ops on it add to its builder."""
 
     __slots__ = ("_scope", "_value", "builder", "shape")
@@ -68,10 +51,6 @@ class Node:
     def size(self) -> int:
         """The number of elements."""
         return self.shape.size
-
-    @property
-    def device(self) -> None:
-        """None, as a graph belongs to no backend. The array API standard asks for it."""
 
     @property
     def T(self) -> Node:
@@ -121,12 +100,6 @@ class Node:
     def copy(self) -> Node:
         """Another node for the same value."""
         return copy.copy(self)
-
-    def to_device(self, device: None, /, *, stream: object = None) -> Node:
-        """The node itself, whose `device` is None."""
-        if device is not None:
-            raise ArgumentError(f"a node is on no device, so it cannot move to {device!r}")
-        return self
 
     def squeeze(self, axis: Ints | None = None) -> Node:
         """Removes the given axes of size 1, or all of them."""
@@ -480,28 +453,6 @@ class Node:
             "a node has no truth value until its graph runs; choose between values with gb.where, "
             "or between computations with gb.cond, or name jit's argument in static_argnames"
         )
-
-    if not TYPE_CHECKING:  # a checker would take a node for an array, and `array + node` for one
-
-        def __array__(self, *args: object, **kwargs: object) -> NoReturn:
-            """Raises, as a node has no data."""
-            raise GraphError(
-                "a node has no data until its graph runs; use gb's functions on it, and "
-                "gb.asarray on a list of nodes, or on an array that a node indexes"
-            )
-
-    def __array_namespace__(self, *, api_version: str | None = None) -> Any:
-        """The functions of the array API standard, for libraries that are written against it."""
-        if api_version not in (None, *API_VERSIONS):
-            raise ArgumentError(f"api_version must be one of {API_VERSIONS}, not {api_version!r}")
-        if self._scope.has_graph:
-            ASSIGNING.add(self.builder)
-        return import_module("graphbuilder.array_api")
-
-    def __array_function__(self, func: Any, types: object, args: Any, kwargs: Any) -> Any:
-        return import_module("graphbuilder.numpy_calls").function(func, args, kwargs)
-
-    __array_ufunc__ = _UfuncHook()
 
     def __repr__(self) -> str:
         return f"Node({self.shape})"
