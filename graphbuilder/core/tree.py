@@ -58,8 +58,8 @@ def _flatten(tree: Any, leaves: list[Any], is_leaf: Callable[[Any], bool] | None
 
 @functools.lru_cache(maxsize=1024)
 def _is_opaque(kind: type) -> bool:
-    is_record = dataclasses.is_dataclass(kind) and not hasattr(kind, "__array__")
-    return not (is_record or issubclass(kind, tuple | list | dict | NoneType))
+    has_fields = dataclasses.is_dataclass(kind) and not hasattr(kind, "__array__")
+    return not (has_fields or issubclass(kind, tuple | list | dict | NoneType))
 
 
 def is_record(value: Any) -> bool:
@@ -70,13 +70,13 @@ def fields_of(record: Any) -> tuple[dict[str, Any], tuple[tuple[str, Any], ...]]
     """What a dataclass holds: its children, and its static fields with any further strings."""
     fields = [field for field in dataclasses.fields(record) if hasattr(record, field.name)]
     items = {x.name: getattr(record, x.name) for x in fields}
-    static = [(x.name, items[x.name]) for x in fields if x.metadata.get("static")]
+    static = {x.name: items.pop(x.name) for x in fields if x.metadata.get("static")}
     for name, item in getattr(record, "__dict__", {}).items():
-        is_cached = isinstance(getattr(type(record), name, None), functools.cached_property)
-        if name not in items and not is_cached:
-            items[name] = item
-            static += [(name, item)] * isinstance(item, str)
-    return {name: x for name, x in items.items() if name not in dict(static)}, tuple(static)
+        if name in items or name in static:
+            continue
+        if not isinstance(getattr(type(record), name, None), functools.cached_property):
+            (static if isinstance(item, str) else items)[name] = item
+    return items, tuple(static.items())
 
 
 def reachable(tree: Any) -> list[Any]:

@@ -6,7 +6,7 @@ its results, as tracing it twice would double the work at each level.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from itertools import compress
 from typing import Any
 
@@ -56,7 +56,8 @@ def initial_state(
     ]
     is_loose = [type(x) is LooseNode for x in settled]
     firmed = [is_python_scalar(x) and not flag for x, flag in zip(leaves, is_loose, strict=True)]
-    if _sources(draft, compress(draft.outputs, is_loose)) & {*compress(draft.parameters, firmed)}:
+    loose_part = pruned((), draft.ops, list(compress(draft.outputs, is_loose)))
+    if not _sources(loose_part).isdisjoint(compress(draft.parameters, firmed)):
         again = [
             leaf if type(x) is LooseNode else x for leaf, x in zip(leaves, settled, strict=True)
         ]
@@ -81,10 +82,9 @@ def _settled(builder: Builder, leaf: Any, new: Node) -> Node:
     return loose_like(as_node(builder, leaf, new.dtype), new)
 
 
-def _sources(draft: Graph, values: Iterable[Value]) -> set[Value]:
-    """The values, and all that they are made of."""
-    ops = pruned((), draft.ops, wanted := list(values)).ops
-    return {*wanted, *(operand for op in ops for operand in op.operands)}
+def _sources(graph: Graph) -> set[Value]:
+    """The outputs of a pruned graph, and all that they are made of."""
+    return {*graph.outputs, *(operand for op in graph.ops for operand in op.operands)}
 
 
 def final_state(results: Sequence[Node], state: Sequence[Node], leaves: list[Any]) -> list[Node]:
@@ -105,10 +105,10 @@ def output_shapes(draft: Graph, state: Sequence[Node], outputs: list[Any]) -> li
     for output, value in zip(outputs, draft.outputs[len(state) :], strict=True):
         dtype = value.shape.dtype
         if changed and dtype in unsettled and isinstance(output, Node):
-            ops = pruned((), draft.ops, [value]).ops
-            sources = {changed[source] for source in _sources(draft, [value]) & changed.keys()}
+            part = pruned((), draft.ops, [value])
+            sources = {changed[source] for source in _sources(part) & changed.keys()}
             is_arithmetic = isinstance(output, WeakNode) and all(
-                op.shape.dtype in unsettled for op in ops
+                op.shape.dtype in unsettled for op in part.ops
             )
             if not is_arithmetic or len(sources) > 1 or not sources <= dtypes.REAL:
                 return None

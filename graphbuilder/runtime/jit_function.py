@@ -54,7 +54,7 @@ class _Trace(NamedTuple):
     fixed: list[str]
     shardings: dict[str, Sharding]
     ledger: Ledger
-    #: The positions of the results that act as Python scalars, and how all are nested.
+    #: The positions of the results that have met no dtype, and how all are nested.
     weak: list[int]
     structure: Structure
 
