@@ -49,15 +49,16 @@ def _attend(
 attend_p = Unlisted("attend", _attend_rule, decompose=_attend, widens=True)
 
 
-def _real_rows_rule(x: Shape, real: Shape, *, pitch: int) -> Shape:
+def _real_rows_rule(x: Shape, real: Shape, *, pitch: int, repeats: bool) -> Shape:
     """`x`, of which only some rows along the last axis matter, so a backend may skip the others.
 
     They are the first `real[1]` of each `pitch` rows, for the first `real[0]` of those runs.
+    With `repeats` there is one run, and a row that is skipped must be a copy of the last real one.
     """
     return x
 
 
-real_rows_p = Unlisted("real_rows", _real_rows_rule, decompose=lambda x, real, pitch: x)
+real_rows_p = Unlisted("real_rows", _real_rows_rule, decompose=lambda x, real, **_: x)
 
 
 def _quantize_rule(x: Shape, scale: Shape, zero: Shape, *, dtype: DType) -> Shape:

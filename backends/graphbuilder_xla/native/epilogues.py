@@ -65,9 +65,7 @@ class Epilogue:
 
     def _can_skip(self, op: Op) -> bool:
         kernel = self._attributes["kernel"]
-        if kernel == "thin_product" and self._attributes["sizes"].to_numpy()[0] > 1:  # a stack
-            return False
-        if kernel in ("product", "integer_product"):
+        if kernel in ("product", "thin_product", "integer_product"):
             stack, _, side_by_side, *_ = self._attributes["sizes"].to_numpy()
             if stack > 1 and not side_by_side:
                 return False
@@ -160,7 +158,7 @@ class Epilogue:
             added["numbers"] = np.array([step.numbers for step in self._steps], np.float32).ravel()
         if self._real:
             added["real"] = encoded(fields(View.whole(self._real.operands[1])))
-            added["pitch"] = self._real.attrs["pitch"]
+            added |= {name: encoded(self._real.attrs[name]) for name in ("pitch", "repeats")}
         attributes = self._attributes | {name: gb.Literal(x) for name, x in added.items()}
         attrs = {**self._op.attrs, "attributes": tuple(attributes.items())}
         spare = [x for x in self._residuals() if operands.count(x) == 1 and not is_needed(x)]

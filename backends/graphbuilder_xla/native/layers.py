@@ -126,8 +126,8 @@ def update(kernels: Kernels, op: Op, x: gb.Node, new: gb.Node, *starts: gb.Node)
     if x.dtype != gb.float32 or not 0 < x.ndim <= 4:
         return None
     view = seen_as(new, in_rank(new.shape.dims, 4), along=())
-    made = source(view.base, "custom_call")
-    if not made or made.attrs["target"] != TARGET or same_value(_base(x), view.base):
+    made = source(_base(view.base), "custom_call")
+    if not made or made.attrs["target"] != TARGET or same_value(_base(x), _base(view.base)):
         return None
     named: dict[str, Any] = {
         f"start{i}": seen_as(s, (1,)) for i, s in enumerate(starts, 4 - x.ndim)
@@ -137,7 +137,7 @@ def update(kernels: Kernels, op: Op, x: gb.Node, new: gb.Node, *starts: gb.Node)
 
 
 def _base(x: gb.Node) -> gb.Node:
-    while inner := source(x, *REARRANGING):
+    while inner := source(x, *REARRANGING, "real_rows"):
         x = inner.operands[0]
     return x
 

@@ -97,7 +97,7 @@ def _floats(
     # A panel of very few outputs would be mostly padding.
     packs = stack == 1 and kernels.suit(4 * outputs >= kernels.panel_width)
     if packs and (panels := in_panels(w, (1, depth), 1, kernels.panel_width)) is not None:
-        return _tiled(kernels, "product", x, (1, rows, depth, outputs), w=panels, layout="panels")
+        return _product(kernels, "product", x, (1, rows, depth, outputs), w=panels, layout="panels")
     weights = stored(w, (stack, depth, outputs))
     run = depth if weights.layout == "rows" else min(depth, outputs)
     has_work = run >= _LEAST_THIN_RUN or rows > _MAX_THIN_ROWS
@@ -107,17 +107,17 @@ def _floats(
 
 
 def _on_stored(kernels: Kernels, x: gb.Node, weights: Weights, sizes: Dims) -> gb.Node:
-    stack, rows, depth, outputs = sizes
+    """Where rows may be padding, a "product" turns thin if no more than `few` of them are real."""
+    _, rows, depth, _ = sizes
     # Along short rows of weights, adding up the lanes of each sum would take most of the time.
     is_short = weights.layout == "rows" and depth < 2 * _GROUP
-    if rows > _MAX_THIN_ROWS // (2 if is_short else 1):
-        return _tiled(kernels, "product", x, sizes, **weights.arguments)
-    shape, work = gb.Shape(gb.float32, (stack * rows, outputs)), math.prod(sizes)
-    arguments = {"x": seen_as(x, sizes[:3]), "sizes": sizes, **weights.arguments}
-    return call(kernels, "thin_product", shape, work=work, columns=outputs, **arguments)
+    few = _MAX_THIN_ROWS // (2 if is_short else 1)
+    if rows > few:
+        return _product(kernels, "product", x, sizes, few=few, **weights.arguments)
+    return _product(kernels, "thin_product", x, sizes, **weights.arguments)
 
 
-def _tiled(kernels: Kernels, kernel: str, x: gb.Node, sizes: Dims, **weights: Any) -> gb.Node:
+def _product(kernels: Kernels, kernel: str, x: gb.Node, sizes: Dims, **weights: Any) -> gb.Node:
     stack, rows, depth, outputs = sizes
     view, floats = seen_as(x, (stack, 1, 1, rows, depth)), x.dtype == gb.float32
     each = View(view.base, view.dims[1:], view.strides[1:], view.offset)
@@ -218,7 +218,7 @@ def _codes(
     x = in_whole_units(x, x_zero_point)
     zeros = {"x_zero": x_zero_point, "w_zeros": signed_zeros(w, zero_point, outputs)}
     sizes = 1, rows, x.shape[-1], outputs
-    return _tiled(kernels, "integer_product", x, sizes, w=panels, layout="panels", **zeros)
+    return _product(kernels, "integer_product", x, sizes, w=panels, layout="panels", **zeros)
 
 
 def in_whole_units(x: gb.Node, zero: gb.Node | None) -> gb.Node:

@@ -160,10 +160,13 @@ def _mask(step: Step, window: int) -> NDArray[np.bool_]:
     """The slots that each token sees, as `[tokens, slots]`, and any new tokens beside them.
 
     Padding follows the real tokens, so none of them sees it, and the slots that it fills are
-    written again before any later token can.
+    written again before any later token can. It sees one slot alone, which is the least work.
     """
     own = step.positions[:, None]
     if not _goes_beside(step, window):
-        return np.arange(min(step.slots, window)) <= own
-    held = np.concatenate([_holders(step.positions[0] - 1, window), step.positions])
-    return (held >= 0) & (held <= own) & (held > own - window)
+        mask = np.arange(min(step.slots, window)) <= own
+    else:
+        held = np.concatenate([_holders(step.positions[0] - 1, window), step.positions])
+        mask = (held >= 0) & (held <= own) & (held > own - window)
+    mask[step.rows * step.length :] = np.arange(mask.shape[1]) == 0
+    return mask

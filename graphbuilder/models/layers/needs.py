@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 import graphbuilder as gb
 from graphbuilder.nn.packed import unpacked
+from graphbuilder.passes.composites import real_rows_p
 
 #: The tensors, with their dimensions, that are joined along the first axis to make one weight.
 Parts = Mapping[str, tuple[int, ...]]
@@ -77,9 +78,15 @@ class Matrix(Stored):
         met.runs = [(name.partition(".")[0], node) for name, node in nodes.items()]
         return met
 
-    def project(self, x: gb.Node) -> gb.Node:
-        """`x @ matrix.T`, in float32."""
+    def project(self, x: gb.Node, real: gb.Node | None = None) -> gb.Node:
+        """`x @ matrix.T`, in float32.
+
+        If `real` is `[1, n]`, rows past the first n are padding. They may repeat the last real
+        row, but hold nothing arbitrary: they reach the cache, where a NaN would spread.
+        """
         ys = [gb.nn.quantized_matmul(x, w, self.scales, format=format) for format, w in self.runs]
+        if real is not None and len(x) > 1:
+            ys = [real_rows_p(y, real, pitch=len(x), repeats=True) for y in ys]
         return gb.concatenate(ys, axis=-1) if len(ys) > 1 else ys[0]
 
     def rows(self, ids: gb.Node) -> gb.Node:

@@ -87,7 +87,7 @@ class Room:
         room, axis = x.node.shape[:-1], loose[-1]
         runs = x.dims[0] * math.prod(room[1:axis]) if axis else 1
         real = self.true_sizes((runs, x.dims[axis] * math.prod(room[axis + 1 :])))
-        return real_rows_p(x.node, real, pitch=math.prod(room[axis:]))
+        return real_rows_p(x.node, real, pitch=math.prod(room[axis:]), repeats=False)
 
     def positions(self, dims: Dims, axis: int) -> Node:
         """The indices along one of these axes, shaped to broadcast against them."""

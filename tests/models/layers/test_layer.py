@@ -29,6 +29,8 @@ def test_needs_are_met_inside_lists_and_in_a_copy():
 
     def run(x, *matrices):
         met = {p: n.given(rows=m) for (p, n), m in zip(needs.items(), matrices, strict=True)}
+        real = x.builder.constant([1, 1], gb.int64)
+        met |= {p: n.given(node=real) for p, n in needs_of(layer, layers.Input).items()}
         return with_needs(layer, met)(x)
 
     result = gb.jit(run, "simple")(*np.float32([[[1, 2]], [[10, 20]], [[300, 400]]]))

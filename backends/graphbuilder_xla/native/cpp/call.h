@@ -15,6 +15,11 @@ using DType = XLA_FFI_DataType;
 
 constexpr Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
 
+// For the dtypes that kernels write, or read in their epilogues.
+constexpr Index item_bytes(DType dtype) {
+  return dtype == XLA_FFI_DataType_F32 || dtype == XLA_FFI_DataType_S32 ? 4 : 1;
+}
+
 // The items of an attribute.
 template <class T>
 struct List {
@@ -68,6 +73,12 @@ class Call {
 
   const XLA_FFI_Buffer& result() const {
     return *static_cast<const XLA_FFI_Buffer*>(frame_.rets.rets[0]);
+  }
+
+  Index result_bytes() const {
+    Index bytes = item_bytes(result().dtype);
+    for (Index i = 0; i < result().rank; ++i) bytes *= result().dims[i];
+    return bytes;
   }
 
  private:

@@ -21,9 +21,7 @@ class Epilogue {
       : result_(static_cast<char*>(call.result().data)),
         dtype_(call.result().dtype),
         columns_(columns) {
-    Index bytes = item_bytes(dtype_);
-    for (Index i = 0; i < call.result().rank; ++i) bytes *= call.result().dims[i];
-    is_large_ = bytes >= kCachedBytes;
+    is_large_ = call.result_bytes() >= kCachedBytes;
     if (!call.has("steps")) return;
     // Each has its kind and then a view of a matrix, whose position is -1 for the first number.
     const List<Index> steps = call.list("steps");
@@ -69,10 +67,6 @@ class Epilogue {
  private:
   // A smaller result is likely to be in the cache.
   static constexpr Index kCachedBytes = 3 << 18;
-
-  static Index item_bytes(DType dtype) {
-    return dtype == XLA_FFI_DataType_F32 || dtype == XLA_FFI_DataType_S32 ? 4 : 1;
-  }
 
   struct Instruction {
     Step step;

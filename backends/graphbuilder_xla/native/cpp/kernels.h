@@ -10,11 +10,11 @@
 
 namespace graphbuilder::GB_SET {
 
-inline void run(const Call& call, bool vnni) {
+inline void run_kernel(const Call& call, bool vnni) {
   const std::string_view kernel = call.text("kernel");
+  if (kernel == "thin_product" || turns_thin(call)) return thin_product(call, vnni);
   if (kernel == "product") return Product<FloatArithmetic>(call).run();
   if (kernel == "integer_product") return integer_product(call, vnni);
-  if (kernel == "thin_product") return thin_product(call, vnni);
   if (kernel == "attention") return Attention(call).run();
   if (kernel == "layer_norm") return normalize(call, /*centred=*/true);
   if (kernel == "rms_norm") return normalize(call, /*centred=*/false);
@@ -27,6 +27,11 @@ inline void run(const Call& call, bool vnni) {
   if (kernel == "rotate") return rotate(call);
   if (kernel == "update") return update(call);
   throw std::invalid_argument("there is no kernel named " + std::string(kernel));
+}
+
+inline void run(const Call& call, bool vnni) {
+  run_kernel(call, vnni);
+  repeat_last_row(call);
 }
 
 }  // namespace graphbuilder::GB_SET

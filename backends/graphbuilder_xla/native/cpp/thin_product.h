@@ -3,15 +3,24 @@
 
 #include "epilogue.h"
 #include "weights.h"
+#include "windows.h"
 #include "work.h"
 
 namespace graphbuilder::GB_SET {
 
+// Whether so much of a `Product` is padding that this kernel is the quicker one.
+inline bool turns_thin(const Call& call) {
+  return call.has("few") && RealRows(call, Windows(call, 4).count()).count() <= call.integer("few");
+}
+
+// Its arguments are those of a `Product` whose windows are the rows of a matrix.
 inline void thin_product(const Call& call, bool vnni) {
   constexpr Index kMaxRows = 16, kMaxOutputs = 1024, kCachedBytes = 1 << 15;
   const List<Index> sizes = call.list("sizes");
-  const RealRows real(call, std::min(sizes[1], kMaxRows));
-  const Index stack = sizes[0], rows = real.count(), depth = sizes[2], outputs = sizes[3];
+  const Index stack = sizes[0], x_stack_bytes = sizes[1], depth = sizes[3], outputs = sizes[4];
+  const Index all = Windows(call, 4).count();
+  const RealRows real(call, all);
+  const Index rows = std::min(real.count(), kMaxRows);
   if (rows == 0) return;
   const View x = call.view("x");
   const Stored stored = stored_weights(call);
@@ -39,8 +48,8 @@ inline void thin_product(const Call& call, bool vnni) {
     Index places[kMaxRows];
     const float* inputs[kMaxRows];
     for (Index r = 0; r < rows; ++r) {
-      places[r] = which * sizes[1] + real[r];
-      inputs[r] = x.as<float>() + which * x.strides[0] + real[r] * x.strides[1];
+      places[r] = which * all + real[r];
+      inputs[r] = x.as<float>() + which * x_stack_bytes / 4 + real[r] * x.strides[2];
     }
     Stored w = stored;
     w.data += which * w_stack_bytes;

@@ -48,4 +48,15 @@ class RealRows {
   Index count_, run_, pitch_;
 };
 
+// Fills the rows that a kernel skipped with copies of the last that it wrote, if the call asks.
+inline void repeat_last_row(const Call& call) {
+  if (!call.has("repeats") || !call.integer("repeats")) return;
+  const Index rows = call.integer("pitch"), real = RealRows(call, rows).count();
+  const Index bytes = call.result_bytes() / rows;
+  char* const result = static_cast<char*>(call.result().data);
+  for (Index row = real; 0 < row && row < rows; ++row) {
+    std::memcpy(result + row * bytes, result + (real - 1) * bytes, bytes);
+  }
+}
+
 }  // namespace graphbuilder::GB_SET

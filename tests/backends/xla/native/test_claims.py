@@ -5,6 +5,7 @@ import pytest
 import scipy.special
 
 import graphbuilder as gb
+from graphbuilder.passes.composites import real_rows_p
 from graphbuilder.runtime.named import NamedExecutable
 from helpers import assert_close, assert_same, build, normal, run
 from with_kernels import Watched, needs_kernels
@@ -158,6 +159,21 @@ def test_padding_is_skipped_and_never_shows(sizes):
     )
     assert backend.calls == {"layer_norm": 1, "product": 2, "attention": 1, "softmax": 1}
     assert len(rows) == 4
+
+
+@pytest.mark.parametrize("real", [1, 16, 17, 20])
+def test_skipped_rows_can_repeat_the_last_real_one(real):
+    def layer(x, w, residual, cache, sizes):
+        y = real_rows_p(x @ w, sizes, pitch=20, repeats=True) + residual
+        z = real_rows_p(y @ w.T, sizes, pitch=20, repeats=True)
+        return y, gb.dynamic_update_slice(cache, z[:, :8], (sizes[0], 0))
+
+    backend, residual, cache = Watched(), normal(20, 70), np.zeros((21, 8), np.float32)
+    y, cache = run(backend, layer, X, W, residual, cache, np.array([1, real]))
+    expected = (X @ W + residual)[np.minimum(np.arange(20), real - 1)]
+    assert_close(y, expected)
+    assert_close(cache[1:], expected @ W.T[:, :8])
+    assert backend.calls == {"product": 2, "update": 1}
 
 
 def test_the_option_and_the_argument_turn_them_off():
