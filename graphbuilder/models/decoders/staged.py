@@ -23,6 +23,8 @@ from graphbuilder.models.loading.weights import Weights
 
 #: Tokens are fed in chunks that are padded to one of these lengths.
 _CHUNK_LENGTHS = (1, 16, 32, 64, 128)
+#: Native kernels skip padding, so a shorter chunk would save less time than it takes to compile.
+_LEAST_NATIVE_CHUNK = 32
 #: Longer chunks, for tokens that fill them. They pay only where a further shape costs little.
 _LONG_CHUNKS = (256, 512)
 #: One block on one token is so quick that threads idle between calls. A call runs up to this many.
@@ -45,6 +47,7 @@ class StagedDecoder:
         quick = backend.compiles_quickly
         self._whole = Stage("step", layers, len(layers), backend) if quick else None
         self.full_chunks = _CHUNK_LENGTHS[-1:] + (_LONG_CHUNKS if quick else ())
+        self._least_chunk = _LEAST_NATIVE_CHUNK if quick else 0
         self._states = [need for block in model.blocks for need in needs_of(block, State).values()]
         inputs = [need for block in model.blocks for need in needs_of(block, Input).values()]
         self._turns = {need.turns_past for need in inputs if need.turns_past is not None}
@@ -57,6 +60,11 @@ class StagedDecoder:
 
     def empty_cache(self) -> Cache:
         return Cache(self._states, self.backend)
+
+    def padded(self, tokens: int) -> int:
+        """The length of the chunk that holds this many tokens."""
+        least = max(tokens, self._least_chunk) if tokens > 1 else tokens
+        return next((length for length in _CHUNK_LENGTHS if length >= least), tokens)
 
     def era(self, length: int) -> int:
         """What a cache holds is of no use to a sequence whose length gives another number."""
@@ -75,9 +83,20 @@ class StagedDecoder:
         A cache of one row takes consecutive tokens, then padding. Any other takes one for each row.
         """
         step = Step(positions, cache.rows, length, cache.slots, totals)
-        x = self._embed(self.backend.buffer_from_host(ids), step, [])
         blocks = self._grouped if len(ids) == 1 else self._singly
-        return blocks(x, step, cache.buffers)
+        return blocks(self._embedded(ids, step), step, cache.buffers)
+
+    def _embedded(self, ids: NDArray[np.int64], step: Step) -> gb.Buffer:
+        """Looking ids up takes far less time than compiling to, so all chunks share one length."""
+        upload, size = self.backend.buffer_from_host, _CHUNK_LENGTHS[-1]
+        if len(ids) in (step.rows, size):
+            return self._embed(upload(ids), step, [])
+        pieces = []
+        for start in range(0, len(ids), size):
+            some, positions = (np.resize(each[start:], size) for each in (ids, step.positions))
+            own = step._replace(positions=positions)
+            pieces.append(self._embed(upload(some), own, []).to_numpy())
+        return upload(np.concatenate(pieces)[: len(ids)])
 
     def decode(self, cache: Cache, token: int, position: int) -> NDArray[np.float32]:
         """Adds one token to a cache of one row, and gives the logits that follow it."""
@@ -147,7 +166,8 @@ class _Session:
             self.ids += ids
             return model.decode(self.cache, ids[0], total - 1)
         chunks = list(_chunks(ids, model.full_chunks))
-        advance = partial(self._advance, total, total - len(chunks[-1]) + _padded(len(chunks[-1])))
+        last = len(chunks[-1])
+        advance = partial(self._advance, total, total - last + model.padded(last))
         if every_position:
             return np.concatenate([model.logits(advance(c))[: len(c)] for c in chunks])
         for chunk in chunks:
@@ -158,7 +178,7 @@ class _Session:
 
     def _advance(self, total: int, end: int, ids: Sequence[int]) -> gb.Buffer:
         """The last block's hidden states for a chunk, on the way to `total` ids in `end` slots."""
-        padded = np.zeros(_padded(len(ids)), np.int64)
+        padded = np.zeros(self._model.padded(len(ids)), np.int64)
         padded[: len(ids)] = ids
         filled = len(self.ids) + len(padded)
         # Doubling toward `end` spares early chunks most empty slots, at the cost of few compiles.
@@ -223,10 +243,6 @@ def _chunks(ids: Sequence[int], lengths: Sequence[int]) -> Iterator[Sequence[int
         length = max((each for each in lengths if each <= left), default=left)
         yield ids[start : start + length]
         start += length
-
-
-def _padded(tokens: int) -> int:
-    return next((length for length in _CHUNK_LENGTHS if length >= tokens), tokens)
 
 
 def _power_of_two(count: int) -> int:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from graphbuilder.models import LanguageModel
+from graphbuilder.models.decoders import staged
 
 LOGITS = Path(__file__).parents[1] / "references" / "logits.npz"
 
@@ -35,6 +36,17 @@ def test_every_chunk_length_gives_the_same_next_token(reference, checkpoint, bac
         best = expected["gemma3"].argmax(-1).tolist()
     prompts = [reference["prompt"][: row + 1] for row in reference["rows"]]
     assert [model.generate_ids(prompt, 1)[0] for prompt in prompts] == best
+
+
+def test_a_chunk_that_is_looked_up_in_pieces_keeps_its_positions(
+    reference, checkpoint, monkeypatch
+):
+    monkeypatch.setattr(staged, "_CHUNK_LENGTHS", (1, 48))
+    model = LanguageModel.from_pretrained(checkpoint("gpt2"), "simple")
+    model._decoder.full_chunks = (128,)
+    with np.load(LOGITS) as expected:
+        logits = model.logits(reference["prompt"])[reference["rows"]]
+        np.testing.assert_allclose(logits, expected["gpt2"], 0, 1e-4)
 
 
 def test_smollm2(reference, backend):

@@ -42,6 +42,16 @@ def test_all_blocks_share_one_executable_for_each_shape(checkpoint, name, quanti
     assert names == ["embed", "layers", "head", "embed", "layers"]
 
 
+def test_chunks_of_all_lengths_share_one_lookup(checkpoint, backend):
+    model = LanguageModel.from_pretrained(checkpoint(), backend)
+    with mock.patch.object(
+        gb.Backend, "compile", autospec=True, side_effect=gb.Backend.compile
+    ) as compile:
+        for length in 3, 40, 256:
+            model.logits([5] * length)
+    assert [call.args[1].name for call in compile.call_args_list].count("embed") == 1
+
+
 def test_a_growing_cache_matches_one_pass_over_a_long_context(checkpoint, backend, monkeypatch):
     folder = checkpoint(config={"max_position_embeddings": 2048})
     model = LanguageModel.from_pretrained(folder, backend)
