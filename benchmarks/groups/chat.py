@@ -33,7 +33,10 @@ def turns(name: str) -> list[float]:
 
 
 def run(settings: Settings) -> Iterator[Bound]:
-    rounds = [in_fresh_process(turns, settings.model) for _ in range(min(settings.runs, 3))]
-    first, second = np.median(rounds, axis=0)
-    detail = f"{duration(second)} after {duration(first)}, with {NEW_TOKENS} new tokens each"
-    yield Bound("A second turn over a first of 1,000 tokens", 100 * second / first, 10, "%", detail)
+    rounds = np.array([in_fresh_process(turns, settings.model) for _ in range(settings.runs)])
+    (first, second), shares = np.median(rounds, axis=0), 100 * rounds[:, 1] / rounds[:, 0]
+    detail = (
+        f"{duration(second)} after {duration(first)}; {shares.min():.1f} to {shares.max():.1f}%"
+    )
+    quantity = f"A second turn over a first of 1,000 tokens, with {NEW_TOKENS} new ones each"
+    yield Bound(quantity, float(np.median(shares)), 10, "%", detail)
