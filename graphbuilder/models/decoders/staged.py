@@ -181,8 +181,12 @@ class _Session:
         padded = np.zeros(self._model.padded(len(ids)), np.int64)
         padded[: len(ids)] = ids
         filled = len(self.ids) + len(padded)
-        # Doubling toward `end` spares early chunks most empty slots, at the cost of few compiles.
-        self.cache.reserve(min(end, max(SMALL_SLOTS, _power_of_two(filled))))
+        if end > self.cache.slots:
+            # Doubling spares early chunks most empty slots, at the cost of few compiles. The last
+            # size has room to spare, so that what soon follows need not compile everything again.
+            doubled = max(SMALL_SLOTS, _power_of_two(filled))
+            roomy = max(end, min(total + total // 8, self._model.context_length))
+            self.cache.reserve(doubled if doubled < end else roomy)
         positions = np.arange(len(self.ids), filled, dtype=np.int64)
         self.ids += ids
         return self._model.advance(self.cache, padded, positions, len(ids), np.array([total]))

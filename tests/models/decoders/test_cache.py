@@ -78,6 +78,18 @@ def test_repeated_calls_compile_nothing_and_keep_no_buffers(checkpoint, backend)
     assert live_buffers() == before
 
 
+@pytest.mark.parametrize(
+    ("context", "lengths", "slots"),
+    [(2048, [1000], 1280), (2048, [1000, 200], 1280), (2048, [500], 640), (1024, [1000], 1024)],
+)
+def test_a_cache_that_grows_for_a_prompt_has_room_to_spare(checkpoint, context, lengths, slots):
+    folder = checkpoint(config={"max_position_embeddings": context})
+    session = LanguageModel.from_pretrained(folder, "simple")._decoder.start()
+    for length in lengths:
+        session.feed([5] * length)
+    assert session.cache.slots == slots
+
+
 def test_a_sliding_layer_keeps_its_window_alone(checkpoint):
     session = LanguageModel.from_pretrained(checkpoint("gemma3"), "simple")._decoder.start()
     session.feed([5] * 200)
