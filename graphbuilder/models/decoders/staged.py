@@ -23,8 +23,8 @@ from graphbuilder.models.loading.weights import Weights
 
 #: Tokens are fed in chunks that are padded to one of these lengths.
 _CHUNK_LENGTHS = (1, 16, 32, 64, 128)
-#: Native kernels skip padding, so a shorter chunk would save less time than it takes to compile.
-_LEAST_NATIVE_CHUNK = 32
+#: Native kernels skip padding, so a chunk of 16 would save less time than it takes to compile.
+_QUICK_CHUNK_LENGTHS = (1, 32, 64, 128)
 #: Longer chunks, for tokens that fill them. They pay only where a further shape costs little.
 _LONG_CHUNKS = (256, 512)
 #: One block on one token is so quick that threads idle between calls. A call runs up to this many.
@@ -46,8 +46,8 @@ class StagedDecoder:
         layers = [weights.embedding, *weights.blocks, weights.head]
         quick = backend.compiles_quickly
         self._whole = Stage("step", layers, len(layers), backend) if quick else None
-        self.full_chunks = _CHUNK_LENGTHS[-1:] + (_LONG_CHUNKS if quick else ())
-        self._least_chunk = _LEAST_NATIVE_CHUNK if quick else 0
+        self._lengths = _QUICK_CHUNK_LENGTHS if quick else _CHUNK_LENGTHS
+        self.full_chunks = self._lengths[-1:] + (_LONG_CHUNKS if quick else ())
         self._states = [need for block in model.blocks for need in needs_of(block, State).values()]
         inputs = [need for block in model.blocks for need in needs_of(block, Input).values()]
         self._turns = {need.turns_past for need in inputs if need.turns_past is not None}
@@ -63,8 +63,7 @@ class StagedDecoder:
 
     def padded(self, tokens: int) -> int:
         """The length of the chunk that holds this many tokens."""
-        least = max(tokens, self._least_chunk) if tokens > 1 else tokens
-        return next((length for length in _CHUNK_LENGTHS if length >= least), tokens)
+        return next((length for length in self._lengths if length >= tokens), tokens)
 
     def era(self, length: int) -> int:
         """What a cache holds is of no use to a sequence whose length gives another number."""
@@ -88,7 +87,7 @@ class StagedDecoder:
 
     def _embedded(self, ids: NDArray[np.int64], step: Step) -> gb.Buffer:
         """Looking ids up takes far less time than compiling to, so all chunks share one length."""
-        upload, size = self.backend.buffer_from_host, _CHUNK_LENGTHS[-1]
+        upload, size = self.backend.buffer_from_host, self._lengths[-1]
         if len(ids) in (step.rows, size):
             return self._embed(upload(ids), step, [])
         pieces = []
