@@ -5,12 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from functools import partial
 
-import numpy as np
-from numpy.typing import NDArray
-
 import graphbuilder as gb
 from graphbuilder.models.layers.layer import Layer
-from graphbuilder.models.layers.needs import Input, Matrix, Step, Weight
+from graphbuilder.models.layers.needs import Input, Matrix, Weight, real_rows
 from graphbuilder.models.settings import Settings
 
 Activation = Callable[[gb.Node], gb.Node]
@@ -45,15 +42,11 @@ class Linear(Layer):
         self.matrix = Matrix(parts, transposed=transposed)
         biases = {f"{name}.bias": (size,) for name, size in outputs.items()}
         self.bias = Weight(biases) if bias else None
-        self.real = Input(_real_rows)
+        self.real = Input(real_rows)
 
     def __call__(self, x: gb.Node) -> gb.Node:
         y = self.matrix.project(x, self.real.node)
         return y if self.bias is None else y + self.bias.node
-
-
-def _real_rows(step: Step) -> NDArray[np.int64]:
-    return np.array([1, step.rows * step.length], np.int64)
 
 
 class RmsNorm(Layer):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import graphbuilder as gb
 from graphbuilder.models.layers.dense import read_activation
 from graphbuilder.models.layers.layer import Layer
-from graphbuilder.models.layers.needs import Matrix, Weight
+from graphbuilder.models.layers.needs import Input, Matrix, Weight, real_rows
 from graphbuilder.models.settings import Settings
 
 _MAX_EXPERTS = 2**16
@@ -31,6 +31,7 @@ class Experts(Layer):
         size, count = settings.count("hidden_size"), settings.count(key, most=_MAX_EXPERTS)
         self.chosen = settings.count("num_experts_per_tok", most=count)
         self.activation, self.normalized = read_activation(settings, "hidden_act"), normalized
+        self.real = Input(real_rows)
         self.router = Weight({f"{name}.gate.weight": (count, size)})
         self.gate, self.up, self.down = (
             Matrix({f"{name}.experts.{i}.{matrix}.weight": dims for i in range(count)})
@@ -42,13 +43,16 @@ class Experts(Layer):
         shares, choices = gb.top_k(scores, self.chosen)
         if self.normalized:
             shares = shares / shares.sum(-1, keepdims=True)
-        order = gb.argsort(choices.ravel())
-        results = self._in_turn(gb.take(x, order // self.chosen, axis=0), choices.ravel()[order])
+        real = self.real.node[1] * self.chosen
+        is_real = x.builder.iota(gb.Shape(gb.int64, (choices.size,))) < real
+        experts = gb.where(is_real, choices.ravel(), len(self.router.stored))  # padding sorts last
+        order = gb.argsort(experts)
+        results = self._in_turn(gb.take(x, order // self.chosen, axis=0), experts[order], real)
         results = gb.take(results, gb.argsort(order), axis=0).reshape(len(x), self.chosen, -1)
         return (results * shares[..., None]).sum(1)
 
-    def _in_turn(self, x: gb.Node, experts: gb.Node) -> gb.Node:
-        """Each row through its own expert, where `experts` is sorted.
+    def _in_turn(self, x: gb.Node, experts: gb.Node, real: gb.Node) -> gb.Node:
+        """Each of the first `real` rows through its own expert, where `experts` is sorted.
 
         A step takes about as many rows as an expert gets. The next one writes over the results of
         any that are another's.
@@ -66,5 +70,5 @@ class Experts(Layer):
             return end, gb.dynamic_update_slice(results, y, (first, 0))
 
         start = x.builder.constant(0, gb.int64), gb.zeros_like(x)
-        results: gb.Node = gb.while_loop(lambda state: state[0] < rows, step, start)[1]
+        results: gb.Node = gb.while_loop(lambda state: state[0] < real, step, start)[1]
         return results[:rows]

@@ -138,6 +138,11 @@ class Step(NamedTuple):
     totals: NDArray[np.int64]
 
 
+def real_rows(step: Step) -> NDArray[np.int64]:
+    """An input of `[1, n]`, where all rows of the activations past the first n are padding."""
+    return np.array([1, step.rows * step.length], np.int64)
+
+
 class Input(Need):
     """The array `function(step, *settings)`, computed on the host once for all equal inputs.
 
